@@ -1,0 +1,1 @@
+"""A P4/BIER lab for multicast in AI networks."""

@@ -1,0 +1,3 @@
+from bierlab.cli.main import main
+
+main()

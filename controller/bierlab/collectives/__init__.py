@@ -1,0 +1,1 @@
+"""Pure: from an operation and an algorithm to a schedule of writes."""

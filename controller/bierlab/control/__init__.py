@@ -1,0 +1,1 @@
+"""From groups and circuits to wanted entries, and from those to P4Runtime."""

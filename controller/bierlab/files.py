@@ -1,0 +1,44 @@
+"""Reading the files that users bring, and writing results whole or not at all."""
+
+import os
+from pathlib import Path
+
+from bierlab.errors import BadInput
+
+DATA = Path(__file__).parent / "data"
+"""What ships with the package: `p4src/` and `topologies/`."""
+
+
+def read_text(path: Path, limit_bytes: int) -> str:
+    """The text of a UTF-8 file of at most `limit_bytes`."""
+    try:
+        if path.stat().st_size > limit_bytes:
+            raise BadInput(f"{path} is larger than the limit of {limit_bytes >> 20} MiB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output path before the work that would fill it starts."""
+    if path.is_dir():
+        raise BadInput(f"cannot write {path}: it is a folder; name a file")
+    if not path.parent.is_dir():
+        raise BadInput(f"cannot write {path}: there is no folder {path.parent}; create it first")
+    if not os.access(path.parent, os.W_OK):
+        raise BadInput(f"cannot write {path}: no permission for {path.parent}")
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step, so that no reader ever sees half of it."""
+    check_writable(path)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Pure: circuit plans."""

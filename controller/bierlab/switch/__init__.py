@@ -1,0 +1,1 @@
+"""The built-in v1model target. It knows nothing of BIER."""

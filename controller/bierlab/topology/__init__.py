@@ -1,0 +1,1 @@
+"""The graph, its file formats and its generators."""

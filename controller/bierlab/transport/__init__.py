@@ -1,0 +1,1 @@
+"""The I/O-free endpoint that carries out a schedule reliably."""

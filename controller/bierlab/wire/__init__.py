@@ -1,0 +1,1 @@
+"""Scapy layers: the one Python definition of every header."""
