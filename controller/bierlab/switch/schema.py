@@ -1,0 +1,123 @@
+"""What a P4Info says, as plain values, and the rules that it sets for a table entry."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from bierlab.errors import unknown
+from bierlab.switch.entries import Lpm, Match, Range, TableEntry, Ternary
+from bierlab.switch.status import Code, Refused
+
+T = TypeVar("T")
+MAX_PRIORITY = 2**31 - 1
+
+
+class Field(NamedTuple):
+    """A match field, an action's parameter or a field of a controller header."""
+
+    id: int
+    name: str
+    bits: int
+    kind: str = "exact"
+
+    def check(self, value: int) -> int:
+        if value < 0 or value >> self.bits:
+            raise Refused(
+                f"{value:#x} does not fit the {self.bits} bits of {self.name}", Code.OUT_OF_RANGE
+            )
+        return value
+
+    def canonical(self, match: Match) -> Match:
+        """`match`, or None if it matches anything (P4Runtime, section 9.1.1)."""
+        ones = (1 << self.bits) - 1
+        match self.kind, match:
+            case "exact" | "optional", int(value):
+                return self.check(value)
+            case "exact", None:
+                raise Refused(f"the exact match field {self.name} needs a value")
+            case _, None:
+                return None
+            case "lpm", Lpm(value, length):
+                if not 0 <= length <= self.bits or self.check(value) & (ones >> length):
+                    raise Refused(f"{value:#x}/{length} is not a prefix of {self.name}")
+                return match if length else None
+            case "ternary", Ternary(value, mask):
+                if self.check(value) & ~self.check(mask):
+                    raise Refused(f"{self.name}: {value:#x} has bits outside the mask {mask:#x}")
+                return match if mask else None
+            case "range", Range(low, high):
+                if self.check(low) > self.check(high):
+                    raise Refused(f"{self.name}: the range {low}..{high} is empty")
+                return None if (low, high) == (0, ones) else match
+        raise Refused(f"{self.name} takes a match of kind {self.kind}, not {match!r}")
+
+
+class Action(NamedTuple):
+    id: int
+    name: str
+    full_name: str
+    params: tuple[Field, ...]
+
+
+class Counter(NamedTuple):
+    id: int
+    name: str
+    full_name: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Table:
+    id: int
+    name: str
+    full_name: str
+    fields: tuple[Field, ...]
+    actions: Mapping[str, Action]
+    default_only: frozenset[str]
+    table_only: frozenset[str]
+    is_const: bool
+    has_priorities: bool
+
+    def canonical_key(self, entry: TableEntry) -> tuple[Match, ...]:
+        """The entry's key. An empty key, which names the default entry, stays empty."""
+        if entry.key and len(entry.key) != len(self.fields):
+            raise Refused(f"{self.name} has {len(self.fields)} match fields, not {len(entry.key)}")
+        if self.has_priorities and entry.key:
+            if not 0 < entry.priority <= MAX_PRIORITY:
+                raise Refused(f"an entry of {self.name} needs a priority above 0")
+        elif entry.priority:
+            raise Refused(f"this entry of {self.name} takes no priority")
+        return tuple(map(Field.canonical, self.fields, entry.key))
+
+    def checked_action(self, entry: TableEntry) -> Action:
+        if not entry.action:
+            raise Refused(f"an entry of {self.name} needs an action")
+        action = named(f"action of {self.name}", entry.action, self.actions, Code.INVALID_ARGUMENT)
+        if action.name in (self.default_only if entry.key else self.table_only):
+            scope = "only" if entry.key else "never"
+            raise Refused(
+                f"{action.name} can {scope} be the default action of {self.name}",
+                Code.PERMISSION_DENIED,
+            )
+        if len(entry.params) != len(action.params):
+            raise Refused(
+                f"{action.name} takes {len(action.params)} parameters, not {len(entry.params)}"
+            )
+        for param, value in zip(action.params, entry.params, strict=True):
+            param.check(value)
+        return action
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Tables and counters by their short names, and the headers of packet-in and packet-out."""
+
+    tables: Mapping[str, Table]
+    counters: Mapping[str, Counter]
+    controller_headers: Mapping[str, tuple[Field, ...]]
+
+
+def named(kind: str, name: str, known: Mapping[str, T], code: Code = Code.NOT_FOUND) -> T:
+    if name not in known:
+        raise Refused(str(unknown(kind, name, known)), code)
+    return known[name]
