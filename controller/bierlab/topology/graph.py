@@ -14,6 +14,9 @@ class Port(NamedTuple):
     node: str
     number: int
 
+    def __str__(self) -> str:
+        return f"{self.node}:{self.number}"
+
 
 @dataclass(frozen=True)
 class Host:
@@ -41,6 +44,8 @@ class Remote:
 class Switch:
     name: str
     remote: Remote | None = None
+    at: tuple[float, float] | None = None
+    """Where to draw it, in any unit."""
 
 
 @dataclass(frozen=True)

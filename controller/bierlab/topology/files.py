@@ -1,0 +1,128 @@
+"""Topologies from and to bierlab's own YAML."""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bierlab import units
+from bierlab.documents import Document, validate
+from bierlab.topology.builder import Builder, default_host
+from bierlab.topology.graph import Host, Link, Port, Remote, Switch, Topology
+from bierlab.topology.schema import FORMAT, LinkEntry, RemoteEntry, TopologyFile
+
+
+def from_yaml(text: str) -> Topology:
+    """The inverse of `to_yaml`."""
+    document = Document.parse(text, "topology")
+    with document.placing():
+        return from_data(document.data, Path("topology"))
+
+
+def from_data(data: Any, path: Path) -> Topology:
+    """The topology in a parsed file. `path` gives its default name and the folder of TLS files."""
+    file = validate(data, TopologyFile)
+    net = Builder()
+    ends = [end for link in file.links for end in link.ends]
+    ends += [end for ocs in file.optical for end in ocs.ports]
+    net.reserve(end for end in ends if isinstance(end, Port))
+    for host in file.hosts:
+        net.host(host.name, host.ip, host.mac)
+    for switch in file.switches:
+        net.switch(switch.name, switch.at, switch.remote and _remote(switch.remote, path.parent))
+    # A circuit may name just a switch, for that switch's first port on the OCS.
+    first_port = {
+        (ocs.name, port.node): port
+        for ocs in file.optical
+        for port in reversed(net.ocs(ocs.name, ocs.ports).ports)
+    }
+    for link in file.links:
+        a, b = (first_port.get((link.ocs or "", end), end) for end in link.ends)
+        net.link(a, b, **_settings(link))
+    net.groups = {address: tuple(dict.fromkeys(hosts)) for address, hosts in file.groups.items()}
+    return net.build(file.name or path.stem)
+
+
+def _remote(entry: RemoteEntry, folder: Path) -> Remote:
+    names = (entry.ca_file, entry.cert_file, entry.key_file)
+    files = [
+        str((folder / os.path.expanduser(name)).absolute()) if name else None for name in names
+    ]  # noqa: PTH111
+    return Remote(entry.address, entry.device_id, *files)
+
+
+def _settings(link: LinkEntry) -> dict[str, Any]:
+    same = {key: getattr(link, key) for key in ("loss", "width", "ocs", "one_way", "management")}
+    return {"rate_bps": link.rate, "delay_s": link.delay, **same}
+
+
+def to_yaml(topology: Topology) -> str:
+    """A file that loads as an equal topology, with every port numbered."""
+    sections = {
+        "format": FORMAT,
+        "name": topology.name,
+        "hosts": [_host_entry(host) for host in topology.hosts],
+        "switches": [_switch_entry(switch) for switch in topology.switches],
+        "optical": [{"name": o.name, "ports": list(map(str, o.ports))} for o in topology.optical],
+        "links": [_link_entry(link) for link in topology.links],
+        "groups": {address: list(members) for address, members in topology.groups.items()},
+    }
+    present = {key: value for key, value in sections.items() if value}
+    return yaml.dump(present, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100)
+
+
+class _OneLine(dict[str, Any]):
+    """An entry that is written on one line."""
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(
+    _OneLine, lambda dumper, entry: dumper.represent_mapping("tag:yaml.org,2002:map", entry, True)
+)
+
+
+def _entry(key: str, value: Any, **optional: Any) -> Any:
+    """The value alone if that says everything, else a mapping."""
+    given = {name: setting for name, setting in optional.items() if setting is not None}
+    return _OneLine({key: value, **given}) if given else value
+
+
+def _host_entry(host: Host) -> Any:
+    usual = host == default_host(host.name, host.bfr_id)
+    return host.name if usual else _entry("name", host.name, ip=host.ip, mac=host.mac)
+
+
+def _switch_entry(switch: Switch) -> Any:
+    remote = switch.remote and {key: value for key, value in asdict(switch.remote).items() if value}
+    return _entry("name", switch.name, at=switch.at and list(switch.at), remote=remote)
+
+
+def _link_entry(link: Link) -> Any:
+    return _entry(
+        "ends",
+        [str(port) if port.number else port.node for port in (link.a, link.b)],
+        rate=_exact(link.rate_bps, units.format_rate, units.parse_rate, "bit/s"),
+        delay=_exact(link.delay_s, units.format_time, units.parse_time, "s"),
+        loss="100%" if link.loss == 1 else link.loss,
+        width=None if link.width == 1 else link.width,
+        ocs=link.ocs,
+        one_way=link.one_way or None,
+        management=link.management or None,
+    )
+
+
+def _exact(
+    value: float | None, show: Callable[[float], str], parse: Callable[[str], float], unit: str
+) -> str | None:
+    """The short form if it loses nothing, else every digit."""
+    if value is None:
+        return None
+    short = show(value).replace("µ", "u")
+    return short if parse(short) == value else f"{float(value)!r} {unit}"

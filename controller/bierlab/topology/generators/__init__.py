@@ -1,0 +1,1 @@
+"""One family of topologies in each module, found by `registry.generators`."""

@@ -1,0 +1,64 @@
+"""A topology from what a user typed: a generator, a shipped name or a file."""
+
+import os
+import re
+import runpy
+from pathlib import Path
+
+from bierlab.documents import Document
+from bierlab.errors import BadInput, unknown
+from bierlab.files import DATA
+from bierlab.topology.files import from_data
+from bierlab.topology.graph import Topology
+from bierlab.topology.registry import generators
+
+
+def load_topology(spec: str | Path) -> Topology:
+    """The checked topology for `leaf-spine:leaves=2`, `rfc8279`, `lab.yaml` or `ring.py:nodes=5`."""
+    if isinstance(spec, Path):
+        return _read(spec)
+    head, _, arguments = (part.strip() for part in spec.partition(":"))
+    if head.endswith(".py"):
+        return _run(Path(head), arguments)
+    if os.path.isfile(spec):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        return _read(Path(spec))
+    known = {_folded(name): name for name in [*generators(), *shipped_topologies()]}
+    name = known.get(_folded(head))
+    if name in generators():
+        return generators()[name].build(arguments)
+    if name and arguments:
+        raise BadInput(f"{name} is a fixed topology and takes no parameters")
+    if name:
+        return _read(shipped_topologies()[name])
+    if "/" in head or "." in head:
+        return _read(Path(spec))
+    raise unknown("topology", head, known.values())
+
+
+def shipped_topologies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((DATA / "topologies").glob("*.yaml"))}
+
+
+def _folded(name: str) -> str:
+    return re.sub("[-_ ]", "", name.lower())
+
+
+def _read(path: Path) -> Topology:
+    if path.suffix == ".py":
+        return _run(path, "")
+    document = Document.read(path)
+    with document.placing():
+        return from_data(document.data, path)
+
+
+def _run(path: Path, arguments: str) -> Topology:
+    """Run a user's Python file and build the one generator that it registers."""
+    before = generators()
+    try:
+        runpy.run_path(str(path))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    added = [each for name, each in generators().items() if each is not before.get(name)]
+    if len(added) != 1:
+        raise BadInput(f"{path} registers {len(added)} generators; mark one with @generator(NAME)")
+    return added[0].build(arguments)
