@@ -1,1 +1,1 @@
-"""Pure: from a graph to BIFTs, trees and backup paths."""
+"""Pure functions from a graph to BIFTs, trees and backup paths."""
