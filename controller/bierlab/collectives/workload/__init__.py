@@ -1,0 +1,31 @@
+"""Mixture-of-experts routing: which experts each token goes to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+EMPTY = -1
+"""The expert id of a slot that is not used."""
+MAX_EXPERTS = 65_536
+MAX_TOP_K = 64
+MAX_SLOTS = 1 << 27
+"""The most tokens times top-k: 1 GiB of ids and weights."""
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """All ranks' tokens, in order. No token names an expert twice."""
+
+    name: str
+    experts: int
+    token_bytes: int
+    """The size of a token in dispatch."""
+    hidden: int
+    """The number of values in a token."""
+    topk_ids: NDArray[np.int32]
+    """[tokens, k]"""
+    topk_weights: NDArray[np.float32]
+    """[tokens, k], 0 in empty slots."""
+    notes: tuple[str, ...] = ()
+    """What was assumed for want of being told, to show beside the results."""
