@@ -1,1 +1,4 @@
-"""From groups and circuits to wanted entries, and from those to P4Runtime."""
+"""From a topology, its groups and its failures to the entries in each switch.
+
+A module that fills a table has the name of the P4 stage that declares it.
+"""

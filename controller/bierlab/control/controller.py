@@ -1,0 +1,172 @@
+"""The controller. Start-up, a failure, a circuit change and a restart are all one operation."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+
+from bierlab.control import ip
+from bierlab.control.bift import MAX_BLOCKS
+from bierlab.control.converge import converge
+from bierlab.control.describe import SwitchTables, describe
+from bierlab.control.device import Device, Fleet, index
+from bierlab.control.drops import read_drops
+from bierlab.control.wanted import Wanted, check_fits, owns, wanted
+from bierlab.errors import BadInput, unknown
+from bierlab.routing.domains import DATA
+from bierlab.routing.te import TeBits
+from bierlab.switch.entries import TableEntry
+from bierlab.topology.checks import check_group
+from bierlab.topology.graph import Link, Topology
+
+_TOPOLOGIES_KEPT = 256
+
+
+class Controller:
+    """Keeps the switches in `devices` filled for a topology. Calls must not overlap.
+
+    It writes nothing until a method asks it to, and each returns once the entries are in place.
+    `down` is the links known to have failed. `port_blocks` bounds the multicast groups on a switch
+    at 2 ** port_blocks - 1: fewer are quicker to write, and make egress discard more copies.
+    """
+
+    def __init__(
+        self,
+        topology: Topology,
+        devices: Mapping[str, Device],
+        *,
+        down: Iterable[Link] = (),
+        port_blocks: int = MAX_BLOCKS,
+    ) -> None:
+        self._fleet = Fleet(devices, owns)
+        self._port_blocks = port_blocks
+        self._prepared: dict[Hashable, Wanted] = {}
+        self._edges = ip.edge_switches(topology)
+        self.topology = topology
+        self.down = frozenset(map(self._own, down))
+        self._wanted = self._prepare(topology, self.down)
+
+    def reconcile(self) -> None:
+        """Read every switch, and write what differs."""
+        self._fleet.forget(self._fleet.devices)
+        self.reconverge()
+
+    def reconverge(self) -> None:
+        """Route round the links that are down, trusting the record of what the switches hold."""
+        self._wanted = self._prepare(self.topology, self.down)
+        tables = {
+            switch: dict(self._wanted.tables.get(switch, {})) for switch in self._fleet.devices
+        }
+        for address, members in self.topology.groups.items():
+            for switch, entries in self._group_entries(address, members).items():
+                tables[switch] |= index(entries)
+        converge(self._fleet, tables, self._wanted.routes)
+
+    def set_device(self, switch: str, device: Device) -> None:
+        """Take a new connection to a switch that has restarted, and refill it."""
+        self._device(switch)
+        self._fleet.devices[switch] = device
+        self._fleet.forget([switch])
+        self.reconverge()
+
+    def prepare(self, topology: Topology) -> None:
+        """Compute a topology's tables now, so that `set_topology` has only to write them."""
+        self._prepare(topology, self._still_down(topology))
+
+    def set_topology(self, topology: Topology) -> None:
+        """Move to another topology, groups included. Nothing is lost if all links of both work."""
+        self.prepare(topology)
+        self.topology, self.down = topology, self._still_down(topology)
+        self._edges = ip.edge_switches(topology)
+        self.reconverge()
+
+    def fail_over(self, link: Link) -> None:
+        """Note that a link is down, and switch on its backups: one write at each end.
+
+        Packets take the tunnels until `reconverge`.
+        """
+        self.down |= {self._own(link)}
+        tunnels = self._wanted.tunnels
+        self._fleet.put({end.node: [tunnels[end]] for end in (link.a, link.b) if end in tunnels})
+
+    def set_link(self, link: Link, up: bool, *, backups: bool = True) -> None:
+        """Route over a link again, or fail over and then route round it."""
+        if up:
+            self.down -= {self._own(link)}
+        elif backups:
+            self.fail_over(link)
+        else:
+            self.down |= {self._own(link)}
+        self.reconverge()
+
+    def set_group(self, address: str, members: Iterable[str]) -> None:
+        """Create a group or replace its members. Only edge switches are written to."""
+        members = tuple(dict.fromkeys(members))
+        check_group(self.topology, address, members)
+        is_new = address not in self.topology.groups
+        topology = replace(self.topology, groups={**self.topology.groups, address: members})
+        if is_new:
+            check_fits(topology)
+        entries = self._group_entries(address, members)
+        self.topology = topology
+        self._fleet.put(entries)
+
+    def remove_group(self, address: str) -> None:
+        groups = dict(self.topology.groups)
+        if address not in groups:
+            raise unknown("group", address, groups)
+        entries = self._group_entries(address, groups.pop(address))
+        self.topology = replace(self.topology, groups=groups)
+        self._fleet.delete(entries)
+
+    def unreachable(self) -> list[str]:
+        """The hosts that failures have cut off from the largest part of the network."""
+        hosts = self.topology.hosts
+        routes = self._prepare(self.topology, self.down).routes[DATA]
+        reach = (sum(routes.rings(switch)) for switch in range(len(self.topology.switches)))
+        # Of equal parts, the one with the lowest rank counts as the network.
+        largest = max(reach, key=lambda part: (part.bit_count(), -(part & -part)))
+        return [host.name for rank, host in enumerate(hosts) if not largest >> rank & 1]
+
+    def te_bitstrings(
+        self, source: str, receivers: Iterable[str], avoid: Iterable[Link] = ()
+    ) -> dict[int, int]:
+        """By SI, the BIER-TE bitstring of a tree that uses no link that is down or in `avoid`."""
+        return TeBits(self.topology).bitstrings(source, receivers, {*self.down, *avoid})
+
+    def drops(self, switch: str) -> dict[str, int]:
+        """Packets dropped, for each reason that has any."""
+        return read_drops(self._device(switch))
+
+    def tables(self, switch: str) -> SwitchTables:
+        """What a switch holds now, with names for bits and ports."""
+        return describe(self.topology, switch, self._device(switch))
+
+    def _device(self, switch: str) -> Device:
+        if switch not in self._fleet.devices:
+            raise unknown("switch", switch, self._fleet.devices)
+        return self._fleet.devices[switch]
+
+    def _own(self, link: Link) -> Link:
+        """The topology's link between the same ports, whose rate or loss may have changed."""
+        for own in self.topology.links:
+            if (own.a, own.b) == (link.a, link.b):
+                return own
+        raise BadInput(f"{self.topology.name} has no link from {link.a} to {link.b}")
+
+    def _still_down(self, topology: Topology) -> frozenset[Link]:
+        ends = {(link.a, link.b) for link in self.down}
+        return frozenset(link for link in topology.links if (link.a, link.b) in ends)
+
+    def _prepare(self, topology: Topology, down: frozenset[Link]) -> Wanted:
+        key = (topology.hosts, topology.switches, topology.links, topology.optical, down)
+        if (found := self._prepared.pop(key, None)) is None:
+            for switch in topology.switches:
+                self._device(switch.name)
+            found = wanted(topology, down, self._port_blocks)
+        self._prepared[key] = found
+        if len(self._prepared) > _TOPOLOGIES_KEPT:
+            del self._prepared[next(iter(self._prepared))]
+        return found
+
+    def _group_entries(self, address: str, members: Iterable[str]) -> dict[str, list[TableEntry]]:
+        entries = ip.group_entries(self.topology, address, members, self._edges.values())
+        return dict(zip(self._edges, entries, strict=True))

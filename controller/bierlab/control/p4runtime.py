@@ -1,0 +1,221 @@
+"""A switch in another process, reached through p4runtime-shell's client."""
+
+import queue
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import grpc
+from p4.v1 import p4runtime_pb2
+from p4runtime_sh.p4runtime import (
+    P4RuntimeClient,
+    P4RuntimeErrorFormatException,
+    P4RuntimeErrorIterator,
+    SSLOptions,
+)
+
+from bierlab.errors import BadInput, RunFailed
+from bierlab.files import read_text
+from bierlab.program import P4Program
+from bierlab.switch.codec import Codec
+from bierlab.switch.entries import Change, Entry, Update
+from bierlab.topology.graph import Remote
+
+_DEADLINE_S = 60
+_PROBE_DEADLINE_S = 5
+_BATCH_UPDATES = 2048
+"""BIFT entries, the largest, then stay well under gRPC's 4 MiB a message."""
+_PEM_LIMIT_BYTES = 1 << 20
+
+
+class _Client(P4RuntimeClient):  # type: ignore[misc]
+    """The stock client exits the process if it cannot connect, and its thread outlives a crash."""
+
+    def set_up_stream(self) -> None:
+        self.stream: Any = None
+        self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def claim(self, timeout_s: float) -> None:
+        """Become the primary controller. The clock outbids a predecessor at the first try."""
+        bid = time.time_ns()
+        while (reply := self._bid(bid, timeout_s)).status.code:
+            bid = max(bid, reply.election_id.high << 64 | reply.election_id.low) + 1
+
+    def _bid(self, bid: int, timeout_s: float) -> Any:
+        self.hang_up()
+        self.election_id = dict(zip(("high", "low"), divmod(bid, 1 << 64), strict=True))
+        self._requests = queue.SimpleQueue()
+        self._requests.put(p4runtime_pb2.StreamMessageRequest(arbitration=self.sender()))
+        self.stream = self.stub.StreamChannel(iter(self._requests.get, None))
+        deadline = threading.Timer(timeout_s, self.stream.cancel)
+        deadline.start()
+        try:
+            return next(self.stream).arbitration
+        finally:
+            deadline.cancel()
+
+    def sender(self) -> dict[str, Any]:
+        return {"device_id": self.device_id, "election_id": self.election_id}
+
+    def hang_up(self) -> None:
+        self._requests.put(None)
+        if self.stream is not None:
+            self.stream.cancel()
+
+
+class P4RuntimeDevice:
+    """Connects as primary and loads `program`, unless the switch already runs it.
+
+    So a controller that restarts finds the entries in place, and no packet is lost. Every failure
+    is a RunFailed, and no call waits for ever.
+    """
+
+    def __init__(self, remote: Remote, program: P4Program, timeout_s: float = 10) -> None:
+        self.remote = remote
+        self._codec = _codec(program.p4info_text)
+        self._cookie = int(program.sha256[:16], 16)
+        self._client = _Client(remote.device_id, remote.address, None, ssl_options=_tls(remote))
+        # Takes bytes, so that an update that many switches need is encoded once.
+        self._write = self._client.channel.unary_unary("/p4.v1.P4Runtime/Write")
+        try:
+            with self._failing("connect to"):
+                self._wait_until_reachable(timeout_s)
+                self._claim()
+                if self._running_cookie() != self._cookie:
+                    self._load(program)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> "P4RuntimeDevice":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._client.hang_up()
+        self._client.channel.close()
+
+    def is_current(self) -> bool:
+        """Whether the switch answers and still runs the program. A restarted one does not."""
+        try:
+            return self._running_cookie() == self._cookie
+        except grpc.RpcError:
+            return False
+
+    def write(self, updates: Iterable[Update]) -> None:
+        encoded = [_encode(self._codec, change, entry) for change, entry in updates]
+        with self._failing("write to"):
+            for start in range(0, len(encoded), _BATCH_UPDATES):
+                self._write_batch(b"".join(encoded[start : start + _BATCH_UPDATES]))
+
+    def read(self) -> list[Entry]:
+        return [self._codec.decode(entity) for entity in self._read(self._codec.everything())]
+
+    def counter(self, name: str) -> dict[int, tuple[int, int]]:
+        cells = (entity.counter_entry for entity in self._read([self._codec.counter_query(name)]))
+        return {
+            cell.index.index: (cell.data.packet_count, cell.data.byte_count)
+            for cell in cells
+            if cell.data.packet_count
+        }
+
+    def _wait_until_reachable(self, timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        while True:
+            try:
+                self._running_cookie()
+                return
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.UNAVAILABLE or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.02)
+
+    def _claim(self) -> None:
+        self._client.claim(_PROBE_DEADLINE_S)
+        self._header = p4runtime_pb2.WriteRequest(**self._client.sender()).SerializeToString()
+
+    def _running_cookie(self) -> int | None:
+        request = p4runtime_pb2.GetForwardingPipelineConfigRequest(
+            device_id=self.remote.device_id, response_type="COOKIE_ONLY"
+        )
+        try:
+            reply = self._client.stub.GetForwardingPipelineConfig(request, _PROBE_DEADLINE_S)
+        except grpc.RpcError as error:
+            if error.code() == grpc.StatusCode.FAILED_PRECONDITION:  # it runs no program yet
+                return None
+            raise
+        return int(reply.config.cookie.cookie)
+
+    def _load(self, program: P4Program) -> None:
+        request = p4runtime_pb2.SetForwardingPipelineConfigRequest(
+            action="VERIFY_AND_COMMIT", **self._client.sender()
+        )
+        request.config.p4info.CopyFrom(self._codec.p4info)
+        request.config.p4_device_config = program.bmv2_json.encode()
+        request.config.cookie.cookie = self._cookie
+        self._client.stub.SetForwardingPipelineConfig(request, _DEADLINE_S)
+
+    def _write_batch(self, updates: bytes) -> None:
+        try:
+            self._write(self._header + updates, _DEADLINE_S)
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.PERMISSION_DENIED:
+                raise
+            self._claim()  # a shell took over, and primacy does not come back by itself
+            self._write(self._header + updates, _DEADLINE_S)
+
+    def _read(self, entities: list[Any]) -> list[Any]:
+        request = p4runtime_pb2.ReadRequest(device_id=self.remote.device_id, entities=entities)
+        with self._failing("read from"):
+            replies = self._client.stub.Read(request, _DEADLINE_S)
+            return [entity for reply in replies for entity in reply.entities]
+
+    @contextmanager
+    def _failing(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            address = self.remote.address
+            raise RunFailed(f"cannot {verb} the switch at {address}: {_cause(error)}") from None
+
+
+@lru_cache(maxsize=4)
+def _codec(p4info_text: str) -> Codec:
+    return Codec(p4info_text)
+
+
+@lru_cache(maxsize=16384, typed=True)
+def _encode(codec: Codec, change: Change, entry: Entry) -> bytes:
+    """A WriteRequest with one update. Protobuf merges messages that are laid end to end."""
+    request = p4runtime_pb2.WriteRequest()
+    codec.encode_update(Update(change, entry), request.updates.add())
+    return bytes(request.SerializeToString())
+
+
+def _tls(remote: Remote) -> Any:
+    files = (remote.ca_file, remote.cert_file, remote.key_file)
+    for name in filter(None, files):
+        if "-----BEGIN" not in read_text(Path(name), _PEM_LIMIT_BYTES):
+            raise BadInput(f"{name} is not a PEM file; convert it with openssl")
+    if bool(remote.cert_file) != bool(remote.key_file):
+        raise BadInput(
+            f"the switch at {remote.address} needs a certificate and its key, or neither"
+        )
+    return SSLOptions(not any(files), *files)
+
+
+def _cause(error: Any) -> str:
+    """A failed batch hides each update's error in the trailing metadata."""
+    if error.code() == grpc.StatusCode.UNKNOWN:
+        try:
+            for place, failure in P4RuntimeErrorIterator(error):
+                return f"update {place + 1} was refused: {failure.message}"
+        except P4RuntimeErrorFormatException:
+            pass
+    return f"{error.details()} ({error.code().name})"

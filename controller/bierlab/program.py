@@ -1,0 +1,126 @@
+"""The P4 program as p4c compiled it: the one that ships, or a user's."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from bierlab.errors import BadInput
+from bierlab.files import DATA, read_text, write_whole
+
+COMPILER = "p4c-bm2-ss"
+SOURCE = (DATA / "p4src" / "bierlab.p4").resolve()
+_LIMIT_BYTES = 64 << 20
+_STAMP = "sources.sha256"
+
+
+@dataclass(frozen=True)
+class P4Program:
+    bmv2_json: str
+    p4info_text: str
+
+    @cached_property
+    def sha256(self) -> str:
+        return _sha256(self.bmv2_json + self.p4info_text)
+
+
+@cache
+def shipped() -> P4Program:
+    """The committed output for `p4src/`. It needs no compiler."""
+    if is_stale():
+        raise BadInput(f"{SOURCE.parent} has changed since it was compiled; run `bierlab p4 build`")
+    return _load(SOURCE.parent / "build", SOURCE.stem)
+
+
+def is_stale(source: Path = SOURCE) -> bool:
+    """Whether the sources or p4c's output have changed since `build`."""
+    stamp = source.parent / "build" / _STAMP
+    return not stamp.exists() or read_text(stamp, _LIMIT_BYTES) != _stamp(source)
+
+
+def build(source: Path = SOURCE) -> Path:
+    """Compile a program into the folder `build` beside it, and return that folder."""
+    program, folder = compile_p4(source), _made(source.parent / "build")
+    _save(program, folder, source.stem)
+    write_whole(folder / _STAMP, _stamp(source))
+    return folder
+
+
+def compile_p4(path: Path | str) -> P4Program:
+    """Compile a v1model program with p4c from PATH, or take it from the cache.
+
+    A file that it includes is looked for beside it and then in `p4src/`, so an edited program needs
+    only the files that differ.
+    """
+    source = Path(path).absolute()
+    read_text(source, _LIMIT_BYTES)  # a missing file is named before a missing compiler
+    key = _sha256(_p4c(source, "--version").stderr + _p4c(source, "-E").stdout)
+    folder = _cache_folder()
+    if not all(output.exists() for output in _outputs(folder, key)):
+        with tempfile.TemporaryDirectory() as scratch:
+            bmv2_json, p4info = _outputs(Path(scratch), key)
+            done = _p4c(source, "-o", str(bmv2_json), "--p4runtime-files", str(p4info))
+            if done.returncode:
+                raise BadInput(f"p4c cannot compile {source}:\n{done.stderr.strip()}")
+            _save(_load(Path(scratch), key), folder, key)
+    return _load(folder, key)
+
+
+def _p4c(source: Path, *flags: str) -> subprocess.CompletedProcess[str]:
+    compiler = shutil.which(COMPILER)
+    if compiler is None:
+        raise BadInput(f"{COMPILER} is not on PATH; install p4c (the package p4lang-p4c)")
+    # p4c hands its arguments to a shell, and writes the paths that it is given into its output.
+    if not set(source.name).isdisjoint('"$`\\\n'):
+        raise BadInput(f"p4c cannot take the name {source.name!r}; use letters and digits")
+    return subprocess.run(
+        [str(Path(compiler).absolute()), *flags, f"./{source.name}"],
+        cwd=source.parent,
+        env=os.environ | {"CPATH": str(SOURCE.parent)},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+
+
+def _cache_folder() -> Path:
+    return _made(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bierlab/p4c")
+
+
+def _made(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot create {folder}: {error.strerror}") from None
+    return folder
+
+
+def _outputs(folder: Path, stem: str) -> tuple[Path, Path]:
+    return folder / f"{stem}.json", folder / f"{stem}.p4info.txtpb"
+
+
+def _load(folder: Path, stem: str) -> P4Program:
+    return P4Program(*(read_text(path, _LIMIT_BYTES) for path in _outputs(folder, stem)))
+
+
+def _save(program: P4Program, folder: Path, stem: str) -> None:
+    bmv2_json, p4info = _outputs(folder, stem)
+    write_whole(bmv2_json, program.bmv2_json)
+    write_whole(p4info, program.p4info_text)
+
+
+def _stamp(source: Path) -> str:
+    """The hash of every source and output, in the format of `sha256sum`."""
+    root = source.parent
+    paths = [*sorted(root.glob("*.p4")), *_outputs(root / "build", source.stem)]
+    return "".join(
+        f"{_sha256(read_text(path, _LIMIT_BYTES))}  {path.relative_to(root)}\n" for path in paths
+    )
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
