@@ -27,14 +27,17 @@ class Misplaced(BadInput):
     def __init__(self, problem: str, place: Place = ()) -> None:
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
         super().__init__(f"{path.removeprefix('.')}: {problem}" if place else problem)
+        self.problem = problem
         self.place = place
 
 
 @contextmanager
 def at(*place: str | int) -> Iterator[None]:
-    """Give a place to any BadInput raised inside."""
+    """Give a place to any BadInput raised inside. Places nest."""
     try:
         yield
+    except Misplaced as error:
+        raise Misplaced(error.problem, place + error.place) from None
     except BadInput as error:
         raise Misplaced(str(error), place) from None
 
@@ -50,11 +53,11 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return data
         known = {_folded(key): key for key in _keys(cls)}
-        folded = {known.get(_folded(key), key): value for key, value in data.items()}
+        folded = {known.get(_folded(str(key))) or key: value for key, value in data.items()}
         if len(folded) < len(data):
             raise ValueError("one key appears in two spellings; keep one")
         # A key with nothing after it, such as `groups:`, counts as left out.
-        return {k: v for k, v in folded.items() if v is not None or _folded(k) not in known}
+        return {k: v for k, v in folded.items() if v is not None or k not in known.values()}
 
 
 def _typed(parse: Callable[[str], float]) -> BeforeValidator:

@@ -35,7 +35,7 @@ def parse(text: str) -> Any:
 
 def line_of(text: str, place: tuple[str | int, ...]) -> int:
     """The line on which `place` starts, or its nearest parent that the text has."""
-    node = yaml.compose(text, Loader=yaml.CSafeLoader)
+    node: Any = yaml.compose(text, Loader=yaml.CSafeLoader)
     line: int = node.start_mark.line
     for step in place:
         if isinstance(node, yaml.MappingNode):

@@ -74,9 +74,13 @@ class Builder:
         """Keep ports that will be named by number from being handed out."""
         self._reserved.update(ports)
 
-    def ocs(self, name: str, ports: Iterable[str | Port]) -> Ocs:
+    def ocs(self, name: str, ports: Iterable[str | Port], **settings: float | None) -> Ocs:
         """Add an optical circuit switch, cabled to these ports or to a free one of each switch."""
-        ocs = Ocs(name, tuple(end if isinstance(end, Port) else self.port(end) for end in ports))
+        ocs = Ocs(
+            name,
+            tuple(end if isinstance(end, Port) else self.port(end) for end in ports),
+            **settings,
+        )
         self._optical.append(ocs)
         return ocs
 

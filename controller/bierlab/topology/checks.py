@@ -7,7 +7,7 @@ from ipaddress import AddressValueError, IPv4Address
 
 from bierlab.documents import Misplaced, Place, at
 from bierlab.errors import BadInput, unknown
-from bierlab.topology.graph import Link, Port, Topology
+from bierlab.topology.graph import Host, Link, Ocs, Port, Switch, Topology
 
 MAX_NAME_LENGTH = 32
 MAX_PORT = 2**32 - 1
@@ -40,7 +40,11 @@ def check_group(topology: Topology, address: str, members: Iterable[str]) -> Non
 
 
 def _check_names(topology: Topology) -> None:
-    sections = {"hosts": topology.hosts, "switches": topology.switches, "optical": topology.optical}
+    sections: dict[str, Iterable[Host | Switch | Ocs]] = {
+        "hosts": topology.hosts,
+        "switches": topology.switches,
+        "optical": topology.optical,
+    }
     seen: set[str] = set()
     for section, nodes in sections.items():
         for index, node in enumerate(nodes):

@@ -1,6 +1,5 @@
 """Topologies from and to bierlab's own YAML."""
 
-import os
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -11,8 +10,8 @@ import yaml
 from bierlab import units
 from bierlab.documents import Document, validate
 from bierlab.topology.builder import Builder, default_host
-from bierlab.topology.graph import Host, Link, Port, Remote, Switch, Topology
-from bierlab.topology.schema import FORMAT, LinkEntry, RemoteEntry, TopologyFile
+from bierlab.topology.graph import Host, Link, Ocs, Port, Remote, Switch, Topology
+from bierlab.topology.schema import FORMAT, RemoteEntry, Settings, TopologyFile
 
 
 def from_yaml(text: str) -> Topology:
@@ -26,37 +25,37 @@ def from_data(data: Any, path: Path) -> Topology:
     """The topology in a parsed file. `path` gives its default name and the folder of TLS files."""
     file = validate(data, TopologyFile)
     net = Builder()
-    ends = [end for link in file.links for end in link.ends]
+    ends: list[str | Port] = [end for link in file.links for end in link.ends]
     ends += [end for ocs in file.optical for end in ocs.ports]
     net.reserve(end for end in ends if isinstance(end, Port))
     for host in file.hosts:
         net.host(host.name, host.ip, host.mac)
     for switch in file.switches:
-        net.switch(switch.name, switch.at, switch.remote and _remote(switch.remote, path.parent))
+        net.switch(
+            switch.name, switch.at, _remote(switch.remote, path.parent) if switch.remote else None
+        )
     # A circuit may name just a switch, for that switch's first port on the OCS.
     first_port = {
         (ocs.name, port.node): port
         for ocs in file.optical
-        for port in reversed(net.ocs(ocs.name, ocs.ports).ports)
+        for port in reversed(net.ocs(ocs.name, ocs.ports, **_settings(ocs)).ports)
     }
     for link in file.links:
         a, b = (first_port.get((link.ocs or "", end), end) for end in link.ends)
-        net.link(a, b, **_settings(link))
+        kind = {"ocs": link.ocs, "one_way": link.one_way, "management": link.management}
+        net.link(a, b, width=link.width, **kind, **_settings(link))
     net.groups = {address: tuple(dict.fromkeys(hosts)) for address, hosts in file.groups.items()}
     return net.build(file.name or path.stem)
 
 
 def _remote(entry: RemoteEntry, folder: Path) -> Remote:
     names = (entry.ca_file, entry.cert_file, entry.key_file)
-    files = [
-        str((folder / os.path.expanduser(name)).absolute()) if name else None for name in names
-    ]  # noqa: PTH111
+    files = [str((folder / name).absolute()) if name else None for name in names]
     return Remote(entry.address, entry.device_id, *files)
 
 
-def _settings(link: LinkEntry) -> dict[str, Any]:
-    same = {key: getattr(link, key) for key in ("loss", "width", "ocs", "one_way", "management")}
-    return {"rate_bps": link.rate, "delay_s": link.delay, **same}
+def _settings(entry: Settings) -> dict[str, float | None]:
+    return {"rate_bps": entry.rate, "delay_s": entry.delay, "loss": entry.loss}
 
 
 def to_yaml(topology: Topology) -> str:
@@ -66,7 +65,7 @@ def to_yaml(topology: Topology) -> str:
         "name": topology.name,
         "hosts": [_host_entry(host) for host in topology.hosts],
         "switches": [_switch_entry(switch) for switch in topology.switches],
-        "optical": [{"name": o.name, "ports": list(map(str, o.ports))} for o in topology.optical],
+        "optical": [_ocs_entry(ocs) for ocs in topology.optical],
         "links": [_link_entry(link) for link in topology.links],
         "groups": {address: list(members) for address, members in topology.groups.items()},
     }
@@ -108,14 +107,24 @@ def _link_entry(link: Link) -> Any:
     return _entry(
         "ends",
         [str(port) if port.number else port.node for port in (link.a, link.b)],
-        rate=_exact(link.rate_bps, units.format_rate, units.parse_rate, "bit/s"),
-        delay=_exact(link.delay_s, units.format_time, units.parse_time, "s"),
-        loss="100%" if link.loss == 1 else link.loss,
+        **_typed_settings(link),
         width=None if link.width == 1 else link.width,
         ocs=link.ocs,
         one_way=link.one_way or None,
         management=link.management or None,
     )
+
+
+def _ocs_entry(ocs: Ocs) -> Any:
+    return _entry("name", ocs.name, ports=list(map(str, ocs.ports)), **_typed_settings(ocs))
+
+
+def _typed_settings(part: Link | Ocs) -> dict[str, Any]:
+    return {
+        "rate": _exact(part.rate_bps, units.format_rate, units.parse_rate, "bit/s"),
+        "delay": _exact(part.delay_s, units.format_time, units.parse_time, "s"),
+        "loss": "100%" if part.loss == 1 else part.loss,
+    }
 
 
 def _exact(

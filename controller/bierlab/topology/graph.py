@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from bierlab.errors import unknown
 
@@ -73,6 +73,13 @@ class Ocs:
 
     name: str
     ports: tuple[Port, ...]
+    rate_bps: float | None = None
+    """Like the next two, the setting of those of its circuits that have none of their own."""
+    delay_s: float | None = None
+    loss: float | None = None
+
+
+_Part = TypeVar("_Part", Link, Ocs)
 
 
 class Arc(NamedTuple):
@@ -118,14 +125,24 @@ class Topology:
         return self._hosts[name]
 
     def with_defaults(self, rate_bps: float, delay_s: float, loss: float) -> "Topology":
-        """The same graph with every link's rate, delay and loss filled in."""
-        links = tuple(
-            replace(
-                link,
-                rate_bps=rate_bps * link.width if link.rate_bps is None else link.rate_bps,
-                delay_s=delay_s if link.delay_s is None else link.delay_s,
-                loss=loss if link.loss is None else link.loss,
-            )
-            for link in self.links
-        )
-        return replace(self, links=links)
+        """The same graph with the rate, delay and loss of every link and OCS filled in."""
+        optical = {ocs.name: _filled(ocs, 1, rate_bps, delay_s, loss) for ocs in self.optical}
+
+        def filled(link: Link) -> Link:
+            if link.ocs is None:
+                return _filled(link, link.width, rate_bps, delay_s, loss)
+            ocs = optical[link.ocs]
+            return _filled(link, link.width, ocs.rate_bps, ocs.delay_s, ocs.loss)
+
+        return replace(self, links=tuple(map(filled, self.links)), optical=tuple(optical.values()))
+
+
+def _filled(
+    part: _Part, width: float, rate_bps: float | None, delay_s: float | None, loss: float | None
+) -> _Part:
+    return replace(
+        part,
+        rate_bps=part.rate_bps or (rate_bps and rate_bps * width),
+        delay_s=delay_s if part.delay_s is None else part.delay_s,
+        loss=loss if part.loss is None else part.loss,
+    )

@@ -15,11 +15,11 @@ def on_circle(index: float, count: int, radius: float = 1) -> tuple[float, float
 
 
 def in_grid(point: tuple[int, ...], shape: tuple[int, ...]) -> tuple[float, float]:
-    """A point of a grid: a circle for one dimension, then rows, then sheets side by side."""
+    """A point of a grid: a circle for one dimension, rows for two, and further ones slanted."""
     if len(shape) == 1:
         return on_circle(point[0], shape[0])
-    position, stride = [0.0, 0.0], [1.0, 1.0]
-    for axis, (index, size) in enumerate(zip(point[::-1], shape[::-1], strict=True)):
-        position[axis % 2] += index * stride[axis % 2]
-        stride[axis % 2] *= size + 0.5
-    return position[0], -position[1]
+    x, y, reach = float(point[-1]), float(-point[-2]), 1.0
+    for axis, (index, size) in enumerate(zip(point[:-2], shape, strict=False)):
+        reach /= size
+        x, y = x + index * reach * (-1) ** axis, y + index * reach * 0.62
+    return x, y

@@ -1,5 +1,6 @@
 """The keys of a topology file, as docs/topologies.md describes them."""
 
+import os
 import re
 from ipaddress import IPv4Address
 from typing import Annotated, Any
@@ -64,6 +65,7 @@ End = Annotated[str, BeforeValidator(_spaced_end), AfterValidator(_end)]
 """Becomes a Port if it has a number."""
 Ip = Annotated[str, AfterValidator(_unicast_ip)]
 Mac = Annotated[str, AfterValidator(_unicast_mac)]
+File = Annotated[str, Field(pattern=r"^[^\x00]+$"), AfterValidator(os.path.expanduser)]
 Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
 Words = BeforeValidator(_words)
 
@@ -77,9 +79,9 @@ class HostEntry(Section):
 class RemoteEntry(Section):
     address: Annotated[str, AfterValidator(_address)]
     device_id: int = Field(0, ge=0, lt=2**64)
-    ca_file: str | None = None
-    cert_file: str | None = None
-    key_file: str | None = None
+    ca_file: File | None = None
+    cert_file: File | None = None
+    key_file: File | None = None
 
     @model_validator(mode="after")
     def _has_both_halves(self) -> "RemoteEntry":
@@ -94,18 +96,21 @@ class SwitchEntry(Section):
     at: tuple[Coordinate, Coordinate] | None = None
 
 
-class LinkEntry(Section):
-    ends: Annotated[tuple[End, End], Words]
+class Settings(Section):
     rate: Rate | None = None
     delay: Time | None = None
     loss: Fraction | None = None
+
+
+class LinkEntry(Settings):
+    ends: Annotated[tuple[End, End], Words]
     width: float = Field(1, gt=0)
     ocs: str | None = None
     one_way: bool = False
     management: bool = False
 
 
-class OcsEntry(Section):
+class OcsEntry(Settings):
     name: str
     ports: Annotated[list[End], Words, Field(min_length=2)]
 

@@ -19,7 +19,7 @@ Floats = NDArray[np.float32]
 
 
 def route(model: Model, tokens: int, skew: float, seed: int) -> tuple[Ids, Floats]:
-    """Expert ids, best first, and weights that sum to 1. Popularity follows Zipf's law, 1/n^skew."""
+    """Expert ids, best first, and weights that sum to 1. The n-th popularity is 1/n^skew."""
     rng = np.random.default_rng(seed)
     popularity = rng.permutation(np.arange(1, model.experts + 1, dtype=np.float64) ** -skew)
     # At this scale, k experts arrive in a time of about 1.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bierlab.collectives.workload import MAX_SLOTS, Workload, gate
 from bierlab.collectives.workload.models import DEFAULT, Model, load_model
-from bierlab.collectives.workload.trace import Trace
+from bierlab.collectives.workload.trace_checks import Trace
 from bierlab.collectives.workload.trace_files import read_trace
 from bierlab.errors import BadInput
 
@@ -44,7 +44,7 @@ def load_workload(
         if skew is not None:
             raise BadInput("--skew is for generated routing; leave it out with --trace")
         recorded = read_trace(trace, layer)
-        _check_top_k(recorded, top_k or (named and named.top_k))
+        _check_top_k(recorded, top_k or (named.top_k if named else None))
         workload = _replayed(recorded, named, experts, sized=token_bytes is not None)
         workload = _first_tokens(workload, ranks, tokens) if tokens else workload
     return _with_token_bytes(workload, token_bytes) if token_bytes else workload

@@ -63,7 +63,7 @@ class Model:
             raise BadInput(
                 f"{self.name} routes to {groups.kept} of {groups.count} groups, so it needs a "
                 f"multiple of {groups.count} experts, up to {MAX_GROUPED_EXPERTS:,}, with "
-                f"{self.top_k} or more in those groups; for routing without groups, leave --model out"
+                f"{self.top_k} or more in those groups; without --model there are no groups"
             )
 
     @property

@@ -1,4 +1,4 @@
-"""Recorded routing, whatever file it came from: choosing a layer and checking it."""
+"""What trace files hold, and the names that people give to its parts."""
 
 import re
 import reprlib
@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bierlab.collectives.workload import EMPTY, MAX_EXPERTS, MAX_SLOTS, MAX_TOP_K
-from bierlab.collectives.workload.models import EXPERT_KEYS, HIDDEN_KEYS
+from bierlab.collectives.workload import EMPTY
 from bierlab.errors import BadInput
 
 ID_KEYS = (
@@ -46,37 +45,9 @@ class Contents:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Trace:
-    """One checked layer, and what its file says of the model."""
-
-    name: str
-    ids: NDArray[np.int32]
-    weights: NDArray[np.float32]
-    highest_id: int
-    experts: int | None
-    hidden: int | None
-    notes: tuple[str, ...]
-    rows: Layer
-
-    def check_ids(self, experts: int) -> None:
-        if experts > MAX_EXPERTS:
-            raise BadInput(f"there must be 1 to {MAX_EXPERTS:,} experts, not {experts}")
-        if self.ids.max() >= experts:
-            row, slot = np.argwhere(self.ids >= experts)[0]
-            raise BadInput(
-                f"{self.name}: {self.rows.place(row)}: expert id {self.ids[row, slot]} is out of "
-                f"range for {experts} experts (0 to {experts - 1}, or {EMPTY} for an empty slot); "
-                "check --experts and --model, and that ids count from 0"
-            )
-
-
 def folded(key: str) -> str:
-    return (
-        re.sub(r"[\s-]+", "_", key.strip().lower())
-        .replace("top_k_i", "topk_i")
-        .replace("top_k_w", "topk_w")
-    )
+    """`Top-K IDs` as `topk_ids`."""
+    return re.sub(r"[\s-]+", "_", key.strip().lower()).replace("top_k", "topk")
 
 
 def first_of(keys: Sequence[str], mapping: Mapping[str, Any]) -> Any:
@@ -91,9 +62,12 @@ def from_named_arrays(arrays: Mapping[str, Any]) -> Contents:
         numbers = first_of(("layers", *LAYER_KEYS), named)
         return Contents(split_layers(ids, first_of(WEIGHT_KEYS, tables), numbers), named)
     numbered = [(_LAYER_NAME.fullmatch(key), value) for key, value in tables.items()]
-    if len(tables) == 1 and not isinstance(only := next(iter(tables.values())), dict):
-        if not numbered[0][0] or "arr_0" in tables:
-            return Contents(split_layers(only), named)
+    if len(tables) == 1 and ("arr_0" in tables or not numbered[0][0]):
+        [only] = tables.values()
+        layers_of_it = (
+            from_named_arrays(only).layers if isinstance(only, dict) else split_layers(only)
+        )
+        return Contents(layers_of_it, named)
     layers = [(int(match[1]), _layer(value)) for match, value in numbered if match]
     if len(dict(layers)) < len(layers):
         raise BadInput("two of its entries have the same layer number; keep one")
@@ -117,7 +91,7 @@ def _layer(value: Any) -> Layer:
 
 def split_layers(ids: Any, weights: Any = None, numbers: Any = None) -> dict[int | None, Layer]:
     """[tokens, k] as one layer, or [tokens, layers, k] as several, with these layer numbers."""
-    ids = _array(Layer(ids), ids)
+    ids = as_numbers(Layer(ids), ids)
     count = ids.shape[1] if ids.ndim == 3 else 1
     if count > MAX_LAYERS:
         raise BadInput(f"the shape {list(ids.shape)} is not [tokens, layers, k]; transpose it")
@@ -130,7 +104,7 @@ def split_layers(ids: Any, weights: Any = None, numbers: Any = None) -> dict[int
         listed = list(range(count)) if ids.ndim == 3 else [None]
     if ids.ndim != 3:
         return {listed[0]: Layer(ids, weights)}
-    if weights is not None and (weights := _array(Layer(weights), weights)).shape != ids.shape:
+    if weights is not None and (weights := as_numbers(Layer(weights), weights)).shape != ids.shape:
         raise BadInput(f"ids are {list(ids.shape)} but weights are {list(weights.shape)}")
     return {
         number: Layer(ids[:, i], None if weights is None else weights[:, i])
@@ -138,44 +112,7 @@ def split_layers(ids: Any, weights: Any = None, numbers: Any = None) -> dict[int
     }
 
 
-def pick(contents: Contents, layer: int | None, name: str) -> Trace:
-    """Layer `layer` of a file, or its first."""
-    numbers = sorted(number for number in contents.layers if number is not None)
-    if numbers and None in contents.layers:
-        raise BadInput(f"{contents.layers[None].place(0)}: it has no layer, but other rows do")
-    if not contents.layers:
-        raise BadInput("it holds no tokens")
-    if layer is not None and layer not in (numbers or [0]):
-        held = f"layers {', '.join(map(str, numbers[:80]))}" if numbers else "one unnumbered layer"
-        raise BadInput(f"there is no layer {layer}; it has {held}")
-    number = (numbers[0] if layer is None else layer) if numbers else None
-    rows = contents.layers[number]
-    ids = _checked_ids(rows)
-    experts = _stated(EXPERT_KEYS, contents.metadata)
-    highest = int(ids.max()) if experts else max(map(_highest_id, contents.layers.values()))
-    name = name if number is None else f"{name}, layer {number}"
-    hidden = _stated(HIDDEN_KEYS, contents.metadata)
-    weights = _checked_weights(rows, ids)
-    return Trace(name, ids, weights, highest, experts, hidden, contents.notes, rows)
-
-
-def _stated(keys: Sequence[str], metadata: Mapping[str, Any]) -> int | None:
-    if (value := first_of(keys, metadata)) is None:
-        return None
-    if not re.fullmatch(r"[1-9][0-9]{0,6}(\.0)?", str(value)):
-        raise BadInput(f"{'/'.join(keys)} must be a count, not {reprlib.repr(value)}")
-    return int(float(value))
-
-
-def _highest_id(rows: Layer) -> int:
-    """A faulty layer that was not asked for tells nothing of the model."""
-    try:
-        return int(_checked_ids(rows).max())
-    except BadInput:
-        return EMPTY
-
-
-def _array(rows: Layer, values: Any) -> NDArray[Any]:
+def as_numbers(rows: Layer, values: Any) -> NDArray[Any]:
     """`values` as numbers, or an error that names the first row that is not like the others."""
     if isinstance(values, np.ndarray):
         if values.dtype.kind not in "iuf":
@@ -200,45 +137,6 @@ def _numbers(values: Any) -> NDArray[np.float64] | None:
         return np.array(values, np.float64)
     except (ValueError, TypeError, OverflowError):
         return None
-
-
-def _checked_ids(rows: Layer) -> NDArray[np.int32]:
-    values = _array(rows, rows.ids)
-    if not values.size:
-        raise BadInput("it holds no tokens")
-    if values.ndim != 2 or values.shape[1] > MAX_TOP_K or values.size > MAX_SLOTS:
-        raise BadInput(
-            f"the shape {list(values.shape)} is not [tokens, k] or [tokens, layers, k], "
-            f"with k up to {MAX_TOP_K} and up to {MAX_SLOTS:,} ids in a layer"
-        )
-    valid = (values >= EMPTY) & (values < MAX_EXPERTS) & (values == np.floor(values))
-    rule = f"is not an expert id; use 0 to {MAX_EXPERTS - 1}, or {EMPTY} for an empty slot"
-    _require(rows, valid, values, rule)
-    ids = np.array(values, np.int32, order="C")
-    ordered = np.sort(ids)
-    distinct = (ordered[:, 1:] != ordered[:, :-1]) | (ordered[:, 1:] == EMPTY)
-    _require(rows, distinct, ordered, f"is chosen twice; write {EMPTY} for an empty slot")
-    if ids.max() == EMPTY:
-        raise BadInput("every slot is empty, so there is nothing to send")
-    return ids
-
-
-def _checked_weights(rows: Layer, ids: NDArray[np.int32]) -> NDArray[np.float32]:
-    used = ids != EMPTY
-    if rows.weights is None:
-        return np.array(used / np.maximum(used.sum(axis=1, keepdims=True), 1), np.float32)
-    weights = _array(rows, rows.weights)
-    if weights.shape != ids.shape:
-        raise BadInput(f"ids are {list(ids.shape)} but weights are {list(weights.shape)}")
-    weights = np.where(used, weights, 0)
-    _require(rows, np.abs(weights) <= np.finfo(np.float32).max, weights, "is not a weight")
-    return np.array(weights, np.float32, order="C")
-
-
-def _require(rows: Layer, good: NDArray[np.bool_], values: NDArray[Any], problem: str) -> None:
-    if not good.all():
-        row, slot = np.argwhere(~good)[0]
-        raise BadInput(f"{rows.place(row)}: {values[row, slot]:g} {problem}")
 
 
 def layer_number(value: Any, place: str) -> int | None:

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from bierlab.collectives.workload import trace
-from bierlab.collectives.workload.trace import Contents, Layer, Trace
+from bierlab.collectives.workload.trace import Contents, Layer
+from bierlab.collectives.workload.trace_checks import Trace, pick
 from bierlab.collectives.workload.trace_table import read_table
 from bierlab.errors import BadInput, unknown
 from bierlab.files import DATA, read_text
@@ -44,7 +45,7 @@ def read_trace(spec: str | Path, layer: int | None = None) -> Trace:
             contents = _read_arrays(path)
         else:
             contents = _read_json(text) if "json" in suffix else read_table(text)
-        return trace.pick(contents, layer, Path(spec).name)
+        return pick(contents, layer, Path(spec).name)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
 
