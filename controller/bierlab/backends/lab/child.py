@@ -1,0 +1,128 @@
+"""A process forked from the supervisor, which shares the modules that it has imported."""
+
+import gc
+import os
+import resource
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from typing import Any, Protocol
+
+from bierlab.backends.lab import linux
+from bierlab.backends.lab.channel import outcome_of
+from bierlab.errors import BierlabError, RunFailed
+
+_LOG_TAIL_BYTES = 2000
+
+
+class Child:
+    def __init__(self, work: Callable[[], object], keep: Sequence[int] = ()) -> None:
+        """Run `work` in a new process that inherits only the descriptors in `keep`."""
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `end`)
+        self.pid = os.fork()
+        if self.pid == 0:
+            os._exit(self._run(work, keep))
+        self.sentinel = linux.pidfd(self.pid)
+        """Readable once the process has ended."""
+
+    def _run(self, work: Callable[[], object], keep: Sequence[int]) -> int:
+        try:
+            linux.die_with_parent()
+            gc.freeze()  # Keeps pages shared, and old files from closing reused descriptors.
+            os.dup2(self._log.fileno(), 1)
+            os.dup2(self._log.fileno(), 2)
+            bounds = [2, *sorted(keep), resource.getrlimit(resource.RLIMIT_NOFILE)[0]]
+            for low, high in pairwise(bounds):
+                os.closerange(low + 1, high)
+            work()
+        except BaseException:
+            traceback.print_exc()
+            sys.stderr.flush()
+            return 1
+        return 0
+
+    def ended(self, within_s: float = 0) -> bool:
+        return bool(linux.readable([self.sentinel], within_s))
+
+    def cpu_s(self) -> float:
+        return time.clock_gettime(~self.pid << 3 | 2)  # What clock_getcpuclockid(3) returns.
+
+    def busy(self) -> bool:
+        """Whether any of its threads is running or waiting for a CPU."""
+        try:
+            stats = [stat.read_text() for stat in Path(f"/proc/{self.pid}/task").glob("*/stat")]
+        except (FileNotFoundError, ProcessLookupError):  # A thread ended as we looked.
+            return True
+        return any(stat.rpartition(") ")[2][0] in "RD" for stat in stats)
+
+    def ending(self) -> str:
+        """Wait for the process to end, and say how it did."""
+        ended = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+        assert ended is not None
+        if ended.si_code != os.CLD_EXITED:
+            return f"signal {ended.si_status}, {signal.strsignal(ended.si_status)}"
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return f"exit status {ended.si_status}: {last_words}"
+
+    def end(self) -> str:
+        """Kill the process if it still runs, free what it held, and say how it ended."""
+        os.kill(self.pid, signal.SIGKILL)
+        how = self.ending()
+        os.waitpid(self.pid, 0)
+        os.close(self.sentinel)
+        self._log.close()
+        return how
+
+
+class Service(Protocol):
+    def until_asked(self, requests: Connection) -> None:
+        """Do what there is to do between requests, and return when one is waiting."""
+
+
+class Servant(Child):
+    """A child that makes one object and calls its methods on request."""
+
+    def __init__(self, name: str, make: Callable[[], Service], keep: Sequence[int] = ()) -> None:
+        """Returns at once. The first `answer` says whether `make` succeeded."""
+        self._name = name
+        self._connection, theirs = Pipe()
+        with theirs:
+            super().__init__(lambda: _serve(theirs, make), [theirs.fileno(), *keep])
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        with suppress(ConnectionError):  # `answer` reports it.
+            self._connection.send((method, arguments))
+        return self.answer()
+
+    def answer(self) -> Any:
+        try:
+            outcome = self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise RunFailed(f"the {self._name} died ({self.ending()})") from None
+        if isinstance(outcome, BierlabError):
+            raise outcome
+        return outcome
+
+    def end(self) -> str:
+        self._connection.close()
+        return super().end()
+
+
+def _serve(requests: Connection, make: Callable[[], Service]) -> None:
+    service = outcome_of(make)
+    if isinstance(service, BierlabError):
+        requests.send(service)
+        return
+    requests.send(None)
+    while True:
+        service.until_asked(requests)
+        method, arguments = requests.recv()
+        requests.send(outcome_of(getattr(service, method), *arguments))

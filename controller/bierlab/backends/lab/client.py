@@ -1,0 +1,203 @@
+"""The Python interface of a lab. It imports little, so that lab commands start at once."""
+
+from __future__ import annotations
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from bierlab.backends.lab import channel, launch
+from bierlab.backends.lab.spec import Identity, Status
+from bierlab.errors import BadInput, RunFailed
+
+if TYPE_CHECKING:
+    from socket import socket as Socket
+
+    from bierlab.backends.lab.watch import Watch
+    from bierlab.backends.network import Hop
+    from bierlab.control.describe import SwitchTables
+    from bierlab.program import P4Program
+    from bierlab.topology.graph import Topology
+
+_Lab = TypeVar("_Lab", bound="Lab")
+
+
+class Lab:
+    """A running lab. Any thread or forked process may use it.
+
+    As a context manager, it stops a lab that `start` made, and leaves one that `attach` found.
+    """
+
+    def __init__(self, name: str, process: subprocess.Popen[bytes] | None = None) -> None:
+        self.name = name
+        self._process = process
+        self.backend, self.p4_sha256, self.queue_bytes, self._deaths_seen = cast(
+            Identity, self.ask("identity")
+        )
+
+    @classmethod
+    def start(
+        cls: type[_Lab],
+        topology: Topology | str | Path,
+        backend: str = "auto",
+        *,
+        name: str | None = None,
+        program: P4Program | None = None,
+        pcap_dir: Path | None = None,
+    ) -> _Lab:
+        """Start a lab and return once it forwards. One without a name ends with this process."""
+        if name is None:
+            name = f"{channel.PRIVATE_PREFIX}{os.getpid()}-{os.urandom(4).hex()}"
+        elif name.startswith(channel.PRIVATE_PREFIX):
+            raise BadInput(f"bad lab name {name!r}; begin it with a letter or a digit")
+        spec = launch.specify(name, topology, backend, program, pcap_dir)
+        return cls(name, launch.start(spec))
+
+    @classmethod
+    def attach(cls: type[_Lab], name: str | None = None) -> _Lab:
+        """The lab with this name or, with none, the only one that this user has up."""
+        return cls(channel.choose(name))
+
+    def __enter__(self: _Lab) -> _Lab:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process:
+            self.stop()
+
+    def stop(self) -> None:
+        """Complete the pcap files, and return once every process of the lab has ended."""
+        try:
+            launch.stop(self.name)
+        finally:
+            if self._process:
+                self._process.wait()
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        """Call a public method of `supervisor.Supervisor`."""
+        return channel.request(self.name, method, *arguments)[0]
+
+    # Looking
+
+    @cached_property
+    def topology(self) -> Topology:
+        """The lab's graph, as it was when first asked for. `groups` is always today's."""
+        return cast("Topology", self.ask("current_topology"))
+
+    def status(self) -> Status:
+        return cast(Status, self.ask("status"))
+
+    def check(self) -> None:
+        """Raise RunFailed if a switch or the controller has died since we attached."""
+        if deaths := self.ask("deaths")[self._deaths_seen :]:
+            raise RunFailed(deaths[0])
+
+    def link_bytes(self) -> list[int]:
+        """For each of `topology.arcs`, the bytes delivered or lost, but not those a queue dropped."""
+        return list(self.ask("emulate", "link_bytes"))
+
+    def queue_drops(self) -> int:
+        """The frames that found a link's queue full."""
+        return int(self.ask("emulate", "queue_drops"))
+
+    def cpu_s(self) -> dict[str, float]:
+        """The CPU time of each switch's process."""
+        return dict(self.ask("emulate", "cpu_s"))
+
+    def watch(self) -> closing[Watch]:
+        """A context manager that sees every frame on every link."""
+        from bierlab.backends.lab.watch import Watch
+
+        return closing(Watch(self.name))
+
+    def trace(self, host: str, frame: bytes) -> list[Hop]:
+        """Send one frame from a host. Returns every frame that then crossed a link."""
+        from bierlab.backends.network import Hop
+
+        with self.watch() as watch:
+            self.inject(host, [frame])
+            return [Hop(arc.src.node, arc.dst.node, seen) for arc, seen, _ in watch.until_quiet()]
+
+    def tables(self, switch: str) -> SwitchTables:
+        """What a switch holds now, with names for bits and ports, and its drops by reason."""
+        return cast("SwitchTables", self.ask("control", "tables", switch))
+
+    # Hosts
+
+    def inject(self, host: str, frames: Iterable[bytes]) -> None:
+        """Send Ethernet frames from a host."""
+        self.ask("emulate", "inject", host, list(frames))
+
+    def socket(self, host: str, ethertype: int) -> Socket:
+        """A packet socket bound to the host's interface."""
+        return self._socket("packet_socket", host, ethertype)
+
+    def udp_socket(self, host: str) -> Socket:
+        """An ordinary UDP socket of that host, not yet bound."""
+        return self._socket("udp_socket", host)
+
+    def _socket(self, *request: Any) -> Socket:
+        _, (descriptor,) = channel.request(self.name, "emulate", *request)
+        return socket.socket(fileno=descriptor)
+
+    def popen(self, host: str, command: Sequence[str], **options: Any) -> subprocess.Popen[Any]:
+        """Start a command on a host. `options` are those of `subprocess.Popen`."""
+        folder = Path(options.pop("cwd", ".")).absolute()
+        enter = [sys.executable, "-m", "bierlab.backends.lab.enter", self.name, host, str(folder)]
+        return subprocess.Popen([*enter, *command], cwd="/", **options)
+
+    def exec(self, host: str, command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+        """Run a command on a host to its end, and capture what it prints."""
+        pipe = subprocess.PIPE
+        with self.popen(host, command, stdout=pipe, stderr=pipe, text=True) as process:
+            output, errors = process.communicate()
+        return subprocess.CompletedProcess(list(command), process.returncode, output, errors)
+
+    # Changes. Each returns once the tables are in place.
+
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        return dict(self.ask("groups"))
+
+    def add_group(self, address: str, members: Iterable[str] = ()) -> None:
+        self.ask("add_group", address, list(members))
+
+    def join(self, address: str, hosts: Iterable[str]) -> None:
+        self.ask("join", address, list(hosts))
+
+    def leave(self, address: str, hosts: Iterable[str]) -> None:
+        self.ask("leave", address, list(hosts))
+
+    def remove_group(self, address: str) -> None:
+        self.ask("remove_group", address)
+
+    def set_link(
+        self, a: str, b: str, up: bool, *, backups: bool = True, reconverge_after_s: float = 0
+    ) -> list[str]:
+        """Cut or mend the links between two nodes or ports. Returns the unreachable hosts.
+
+        After a cut the controller turns on `backups`, and computes new routes a delay later.
+        """
+        if up:
+            self.ask("mend", a, b)
+        else:
+            self.ask("cut", a, b, backups)
+        try:
+            time.sleep(reconverge_after_s)
+        finally:
+            unreachable = self.ask("control", "reconverge")
+        return list(unreachable)
+
+    def set_loss(self, a: str, b: str, loss: float) -> None:
+        """Lose this share of the frames, in each direction."""
+        self.ask("set_loss", a, b, loss)
+
+    def restart(self, process: str) -> None:
+        """Kill a switch, or `controller`, and start it afresh."""
+        self.ask("restart", process)

@@ -1,0 +1,51 @@
+"""The system calls that Python 3.10, or some builds of it, do not wrap."""
+
+import ctypes
+import os
+import select
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_PR_SET_PDEATHSIG = 1
+_SYS_PIDFD_OPEN = 434  # The same number on every architecture.
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def setns(namespace: int) -> None:
+    _checked(_libc.setns(namespace, 0))
+
+
+def die_with_parent() -> None:
+    _checked(_libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL))
+
+
+def pidfd(pid: int) -> int:
+    """A descriptor that becomes readable when the process ends."""
+    return _checked(_libc.syscall(_SYS_PIDFD_OPEN, pid, 0))
+
+
+def readable(descriptors: list[int], timeout_s: float | None = None) -> list[int]:
+    """Like `select`, without its limit of 1,024 on a descriptor's number."""
+    poller = select.poll()
+    for descriptor in descriptors:
+        poller.register(descriptor, select.POLLIN)
+    return [ready for ready, _ in poller.poll(None if timeout_s is None else timeout_s * 1000)]
+
+
+@contextmanager
+def in_network_of(pid: int) -> Iterator[None]:
+    """Sockets and processes made inside the block belong to the network namespace of `pid`."""
+    with Path("/proc/self/ns/net").open() as ours, Path(f"/proc/{pid}/ns/net").open() as theirs:
+        setns(theirs.fileno())
+        try:
+            yield
+        finally:
+            setns(ours.fileno())

@@ -1,0 +1,108 @@
+"""The lab's hosts and links, made inside the supervisor's own namespaces."""
+
+import os
+import resource
+import socket
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from mininet.node import Node
+
+from bierlab.backends.lab import iproute
+from bierlab.backends.lab.linux import in_network_of
+from bierlab.backends.lab.nodes import build_mininet, interface_names
+from bierlab.backends.lab.panel import FRAME_BYTES, Panel
+from bierlab.backends.lab.spec import HOST_MTU, PORT_MTU
+from bierlab.topology.graph import Host, Port, Topology
+
+_QUEUE_FRAMES = 128
+_OPEN_FILES = 8192
+"""Enough for two terminals a node, and few enough for mnexec, which closes each in turn."""
+_RECEIVE_BUFFER_BYTES = 32 << 20
+_SO_RCVBUFFORCE = 33
+
+
+class Network:
+    def __init__(self, topology: Topology) -> None:
+        _prepare_namespaces(topology)
+        self._topology = topology
+        self.interfaces = interface_names(topology)
+        self._mininet = build_mininet(topology)
+        self._panel_node = Node("panel")
+        self.host_pids: dict[str, int] = {node.name: node.pid for node in self._mininet.hosts}
+        queue_frames = max(_QUEUE_FRAMES, 2 * len(topology.hosts))
+        self.panel = Panel(self._panel_node.pid, self.interfaces, queue_frames * FRAME_BYTES)
+        self._make_veths()
+        self.panel.open(topology.arcs)
+        self.panel.lose({arc.src: arc.link.loss for arc in topology.arcs if arc.link.loss})
+        self._open_switch_ports()
+        for host in topology.hosts:
+            self._configure(host)
+
+    def _make_veths(self) -> None:
+        for pid in (self.panel.pid, *self.host_pids.values()):
+            with in_network_of(pid):
+                iproute.disable_ipv6()
+        # Each queue costs sysfs entries, and a veth has one a CPU unless told otherwise.
+        common = f"mtu {PORT_MTU} numtxqueues 1 numrxqueues 1"
+        commands = [
+            f"link add {self.panel.jack(port)} {common} netns {self.panel.pid} type veth "
+            f"peer name {name} {common} netns {self.host_pids.get(port.node, os.getpid())}"
+            for port, name in self.interfaces.items()
+        ]
+        iproute.batch("ip", commands)
+
+    def _open_switch_ports(self) -> None:
+        names = [name for port, name in self.interfaces.items() if port.node not in self.host_pids]
+        iproute.disable_offloads(names)
+        iproute.batch("ip", [f"link set dev {name} up" for name in ["lo", *names]])
+
+    def _configure(self, host: Host) -> None:
+        name = self.interfaces[Port(host.name, 0)]
+        commands = [
+            "link set lo up",
+            f"link set dev {name} address {host.mac} mtu {HOST_MTU} arp off up",
+            f"address add {host.ip}/32 dev {name}",
+            f"route add default dev {name}",
+            *(
+                f"neighbour add {other.ip} lladdr {other.mac} dev {name} nud permanent"
+                for other in self._topology.hosts
+                if other != host
+            ),
+        ]
+        with in_network_of(self.host_pids[host.name]):
+            iproute.disable_offloads([name])
+            iproute.batch("ip", commands)
+
+    def host_socket(self, host: str, family: int, kind: int) -> socket.socket:
+        """A socket of that host, with the largest receive buffer that it may have."""
+        with in_network_of(self.host_pids[self._topology.host(host).name]):
+            opened = socket.socket(family, kind)
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES)
+        with suppress(PermissionError):  # Only the real root may exceed net.core.rmem_max.
+            opened.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _RECEIVE_BUFFER_BYTES)
+        return opened
+
+    def packet_socket(self, host: str, ethertype: int) -> socket.socket:
+        opened = self.host_socket(host, socket.AF_PACKET, socket.SOCK_RAW)
+        opened.bind((self.interfaces[Port(host, 0)], ethertype))
+        return opened
+
+
+def limit_open_files() -> None:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard), hard))
+
+
+def _prepare_namespaces(topology: Topology) -> None:
+    limit_open_files()
+    iproute.disable_ipv6()
+    iproute.run("mount", "-t", "sysfs", "sysfs", "/sys")  # BMv2 reads port states from it.
+    machine_hosts = Path("/etc/hosts")
+    if machine_hosts.exists():
+        lab_hosts = "".join(f"{host.ip} {host.name}\n" for host in topology.hosts)
+        with tempfile.NamedTemporaryFile(buffering=0) as names:
+            names.write(lab_hosts.encode() + machine_hosts.read_bytes())
+            Path(names.name).chmod(0o644)
+            iproute.run("mount", "--bind", names.name, str(machine_hosts))

@@ -1,0 +1,131 @@
+"""Real packets that show what a lab does: `send`, `ping` and `trace`.
+
+Each carries a random mark, by which it is told from other traffic on the links.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bierlab.errors import BadInput
+
+if TYPE_CHECKING:
+    from bierlab.backends.lab.client import Lab
+    from bierlab.backends.lab.tap import Arrival
+
+DISCARD_PORT = 9
+_MARK_BYTES = 8
+
+
+class Probe(NamedTuple):
+    source: str
+    receivers: Sequence[str] = ()
+    """Hosts, or one group's address. With none, every other host."""
+    entropy: int = 0
+    bsl: int = 256
+    sub_domain: int = 0
+    te: bool = False
+    """Whether to follow a BIER-TE tree from the controller."""
+    ttl: int = 64
+    port: int = DISCARD_PORT
+
+
+class Bits(NamedTuple):
+    si: int
+    bitstring: int
+    names: list[str]
+    ttl: int
+
+
+class Crossing(NamedTuple):
+    src: str
+    dst: str
+    bits: Bits | None
+    """None for plain IPv4, on the first and last link of a group's packet."""
+
+
+class Delivery(NamedTuple):
+    expected: dict[str, int]
+    """The copies that each host should get."""
+    received: dict[str, int]
+    crossings: list[Crossing]
+    """Filled by `trace` only, in the order in which they happened."""
+
+    @property
+    def faults(self) -> list[str]:
+        """Empty if each receiver got exactly its copies, and nobody else any."""
+        return faults(self.expected, self.received)
+
+
+def faults(expected: dict[str, int], received: dict[str, int]) -> list[str]:
+    return [
+        f"{host} got {received.get(host, 0)} of {expected.get(host, 0)}"
+        for host in expected | received
+        if received.get(host, 0) != expected.get(host, 0)
+    ]
+
+
+def send(lab: Lab, probe: Probe, text: str = "", count: int = 1) -> Delivery:
+    """Send `count` packets, each when the last has arrived, and count the copies at every host."""
+    if count < 1:
+        raise BadInput(f"cannot send {count} packets; give a count of 1 or more")
+    receivers, arrivals = _observe(lab, probe, os.fsencode(text), count)
+    return Delivery(dict.fromkeys(receivers, count), copies_by_host(arrivals), [])
+
+
+def trace(lab: Lab, probe: Probe) -> Delivery:
+    """Send one packet and report every link that it crossed, with its bitstring there."""
+    receivers, arrivals = _observe(lab, probe, b"", 1)
+    headers = _ask(lab, "read", [arrival.frame for arrival in arrivals])
+    crossings = [
+        Crossing(arc.src.node, arc.dst.node, bits)
+        for (arc, _, _), bits in zip(arrivals, headers, strict=True)
+    ]
+    return Delivery(dict.fromkeys(receivers, 1), copies_by_host(arrivals), crossings)
+
+
+def ping(lab: Lab, probe: Probe) -> dict[str, float | None]:
+    """Each receiver's round trip in seconds, or None. A host answers when the request reaches it."""
+    mark = _mark()
+    receivers, requests = _ask(lab, "build", probe, mark)
+    replies = _ask(lab, "replies", probe, {host: mark + b"<" + host.encode() for host in receivers})
+    round_trips_s: dict[str, float] = {}
+    with lab.watch() as watch:
+        sent_ns = time.time_ns()
+        lab.inject(probe.source, requests)
+        for arc, frame, time_ns in watch.until_quiet(mark):
+            answerer = frame.partition(mark + b"<")[2].decode()
+            if not answerer and arc.dst.node in replies:
+                lab.inject(arc.dst.node, [replies[arc.dst.node]])
+            elif answerer and arc.dst.node == probe.source:
+                round_trips_s.setdefault(answerer, (time_ns - sent_ns) / 1e9)
+                if len(round_trips_s) == len(receivers):
+                    break
+    return {host: round_trips_s.get(host) for host in receivers}
+
+
+def _observe(lab: Lab, probe: Probe, text: bytes, count: int) -> tuple[list[str], list[Arrival]]:
+    mark = _mark()
+    receivers, frames = _ask(lab, "build", probe, text + b" " + mark)
+    arrivals: list[Arrival] = []
+    with lab.watch() as watch:
+        for _ in range(count):
+            lab.inject(probe.source, frames)
+            arrivals += watch.until_quiet(mark)
+    return receivers, arrivals
+
+
+def copies_by_host(arrivals: Iterable[Arrival]) -> dict[str, int]:
+    return dict(Counter(arrival.arc.dst.node for arrival in arrivals if arrival.at_host))
+
+
+def _mark() -> bytes:
+    return os.urandom(_MARK_BYTES).hex().encode()
+
+
+def _ask(lab: Lab, function: str, *arguments: Any) -> Any:
+    return lab.ask("control", "probing", function, *arguments)

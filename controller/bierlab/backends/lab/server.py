@@ -1,0 +1,52 @@
+"""The supervisor's one loop: answers clients, and restarts what has died."""
+
+import os
+import socket
+from contextlib import suppress
+
+from bierlab.backends.lab import channel, linux
+from bierlab.backends.lab.spec import REMOTE, Spec
+from bierlab.backends.lab.supervisor import Supervisor
+from bierlab.errors import BierlabError
+
+_CLIENT_TIMEOUT_S = 5
+
+
+def serve(spec: Spec, starter: socket.socket, listener: socket.socket) -> None:
+    """Build the lab, tell `starter` how that went, and serve until the lab is killed."""
+    supervisor = channel.outcome_of(Supervisor, spec)
+    failed = isinstance(supervisor, BierlabError)
+    with starter:
+        channel.send(starter, supervisor if failed else None)
+    if failed:
+        return
+    listeners = {listener.fileno(): listener}
+    if spec.backend != REMOTE:
+        # An abstract socket is seen from one network namespace. This one serves the prompt.
+        inside = socket.socket(socket.AF_UNIX)
+        inside.bind(channel.address(spec.name))
+        inside.listen()
+        listeners[inside.fileno()] = inside
+    while True:
+        ready = linux.readable([*listeners, *supervisor.sentinels()])
+        supervisor.revive()
+        for descriptor in listeners.keys() & ready:
+            connection, _ = listeners[descriptor].accept()
+            with connection, suppress(OSError, EOFError):  # The client gave up.
+                _answer(supervisor, connection)
+
+
+def _answer(supervisor: Supervisor, connection: socket.socket) -> None:
+    if channel.peer(connection).uid != os.geteuid():
+        return
+    connection.settimeout(_CLIENT_TIMEOUT_S)
+    (method, arguments), _ = channel.receive(connection)
+    outcome = channel.outcome_of(lambda: getattr(supervisor, method)(*arguments))
+    if not isinstance(outcome, channel.Handover):
+        channel.send(connection, outcome)
+        return
+    try:
+        channel.send(connection, outcome.value, outcome.descriptors)
+    finally:
+        for descriptor in outcome.descriptors:
+            os.close(descriptor)

@@ -1,0 +1,72 @@
+"""The values that pass between a lab and its clients."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from bierlab.program import P4Program
+    from bierlab.topology.graph import Topology
+
+BACKENDS = ("bmv2", "builtin")
+"""The kinds of switch that a lab can start, the preferred one first."""
+REMOTE = "remote"
+"""The back end of a lab whose switches all run elsewhere: a controller and nothing more."""
+CONTROLLER = "controller"
+HOST_MTU = 4600
+PORT_MTU = 4800
+"""Leaves room above HOST_MTU for the BIER header that an edge switch adds, and a backup's."""
+
+
+class Spec(NamedTuple):
+    """What a lab is started from."""
+
+    name: str
+    topology: Topology
+    backend: str
+    program: P4Program
+    pcap_dir: Path | None
+
+
+class Identity(NamedTuple):
+    """What a client learns when it attaches."""
+
+    backend: str
+    p4_sha256: str
+    queue_bytes: int
+    deaths: int
+
+
+class ProcessStatus(NamedTuple):
+    name: str
+    pid: int | None
+    """As seen from inside the lab; None while it is stopped."""
+    restarts: int
+
+
+class LinkStatus(NamedTuple):
+    a: str
+    b: str
+    up: bool
+    rate_bps: float | None
+    loss: float
+
+
+class Status(NamedTuple):
+    name: str
+    topology: str
+    backend: str
+    datapath: str | None
+    """Where the built-in switch forwards, and why."""
+    uptime_s: float
+    hosts: dict[str, str]
+    """IPv4 address by name."""
+    switches: list[ProcessStatus]
+    controller: ProcessStatus
+    links: list[LinkStatus]
+    groups: dict[str, tuple[str, ...]]
+    unreachable: list[str]
+    lost: list[str]
+    """Switches that run elsewhere and do not answer."""
+    deaths: list[str]

@@ -1,0 +1,266 @@
+"""What a lab holds, and what its clients may ask of it: each public method is a request.
+
+The supervisor keeps what the user wants (groups, cut links), so that a controller or a switch can
+be replaced at any time. It has one thread, which makes forking safe, so no request may sleep.
+"""
+
+import time
+from collections import Counter
+from dataclasses import replace
+from itertools import permutations
+from typing import Any
+
+from bierlab.backends.lab.channel import outcome_of
+from bierlab.backends.lab.child import Child, Servant, Service
+from bierlab.backends.lab.emulation import Emulation
+from bierlab.backends.lab.spec import (
+    CONTROLLER,
+    REMOTE,
+    Identity,
+    LinkStatus,
+    ProcessStatus,
+    Spec,
+    Status,
+)
+from bierlab.backends.lab.switches import remotes
+from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
+from bierlab.topology.graph import Link, Remote, Topology
+
+_CRASH_LOOP_DEATHS, _CRASH_LOOP_S = 3, 10
+"""A process that dies this often in this time stays down until it is restarted by hand."""
+
+
+class Supervisor:
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._started_s = time.monotonic()
+        self.topology = spec.topology
+        """Its `groups` are those of the start; `_groups` has today's."""
+        self._groups = dict(spec.topology.groups)
+        self._down: set[Link] = set()
+        self._losses: dict[Link, float] = {}
+        self._deaths: list[tuple[str, float, str]] = []
+        self._restarts: Counter[str] = Counter()
+        # The controller imports its libraries while the network is being built.
+        self._controller: Servant | None = Servant(CONTROLLER, _make_control)
+        self._emulation = None if spec.backend == REMOTE else Emulation(spec)
+        self._controller.answer()
+        self.control("check", self.topology)
+        if self._emulation:
+            self._emulation.switches.start([switch.name for switch in self.topology.switches])
+        self._fill_switches()
+
+    @property
+    def emulation(self) -> Emulation:
+        if self._emulation is None:
+            raise BadInput("this lab's switches run elsewhere, so it has no hosts or links here")
+        return self._emulation
+
+    def identity(self) -> Identity:
+        queue_bytes = self._emulation.network.panel.queue_bytes if self._emulation else 0
+        spec = self._spec
+        return Identity(spec.backend, spec.program.sha256, queue_bytes, len(self._deaths))
+
+    def current_topology(self) -> Topology:
+        return replace(self.topology, groups=dict(self._groups))
+
+    def status(self) -> Status:
+        links = [
+            LinkStatus(
+                str(link.a), str(link.b), link not in self._down, link.rate_bps, self._loss(link)
+            )
+            for link in self.topology.links
+        ]
+        children = self._children()
+        *switches, controller = (
+            ProcessStatus(
+                name, children[name].pid if name in children else None, self._restarts[name]
+            )
+            for name in self._process_names()
+        )
+        return Status(
+            name=self._spec.name,
+            topology=self.topology.name,
+            backend=self._spec.backend,
+            datapath=self._emulation.switches.datapath if self._emulation else None,
+            uptime_s=time.monotonic() - self._started_s,
+            hosts={host.name: host.ip for host in self.topology.hosts},
+            switches=switches,
+            controller=controller,
+            links=links,
+            groups=self._groups,
+            unreachable=self.control("unreachable") if self._controller else [],
+            lost=self.control("lost") if self._controller else [],
+            deaths=self.deaths(),
+        )
+
+    # Requests that the controller or the emulation answers
+
+    def control(self, method: str, *arguments: Any) -> Any:
+        if self._controller is None:
+            raise BadInput("the controller is stopped; run `bierlab restart controller`")
+        return self._controller.ask(method, *arguments)
+
+    def emulate(self, method: str, *arguments: Any) -> Any:
+        return getattr(self.emulation, method)(self.topology, *arguments)
+
+    def remote(self, switch: str) -> Remote:
+        known = remotes(self.topology)
+        if switch not in known:
+            raise unknown("switch", switch, known)
+        return known[switch]
+
+    # Groups
+
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        return self._groups
+
+    def add_group(self, address: str, members: list[str]) -> None:
+        if address in self._groups:
+            raise BadInput(f"the group {address} exists; use `group join`, or `group rm` it first")
+        self._set_group(address, members)
+
+    def join(self, address: str, hosts: list[str]) -> None:
+        self._set_group(address, [*self._members(address), *hosts])
+
+    def leave(self, address: str, hosts: list[str]) -> None:
+        members = self._members(address)
+        for host in hosts:
+            if self.topology.host(host).name not in members:
+                raise BadInput(f"{host} is not in {address}; see `bierlab group ls`")
+        self._set_group(address, [member for member in members if member not in hosts])
+
+    def remove_group(self, address: str) -> None:
+        self._members(address)
+        del self._groups[address]
+        self.control("remove_group", address)
+
+    def _members(self, address: str) -> tuple[str, ...]:
+        if address not in self._groups:
+            raise BadInput(f"{unknown('group', address, self._groups)} (`group add` makes one)")
+        return self._groups[address]
+
+    def _set_group(self, address: str, members: list[str]) -> None:
+        ordered = tuple(sorted(set(members), key=lambda name: self.topology.host(name).bfr_id))
+        try:
+            self.control("set_group", address, ordered)
+        except RunFailed as failure:  # The controller has taken the change, and one write failed.
+            self._groups[address] = ordered
+            raise RunFailed(f"{failure}; it gets the change when it is back") from None
+        self._groups[address] = ordered
+
+    # Links
+
+    def cut(self, a: str, b: str, backups: bool) -> None:
+        """Cut without warning the controller, as a real failure does; then turn the backups on."""
+        links = links_between(self.topology, a, b)
+        self._down.update(links)
+        self._apply_losses(links)
+        self.control("fail", links, backups)
+
+    def mend(self, a: str, b: str) -> None:
+        links = links_between(self.topology, a, b)
+        self._down.difference_update(links)
+        self._apply_losses(links)
+        self.control("mend", links)
+
+    def set_loss(self, a: str, b: str, loss: float) -> None:
+        if not 0 <= loss <= 1:
+            raise BadInput(f"a loss of {loss} is not between 0 and 1; write it like 1% or 0.01")
+        links = links_between(self.topology, a, b)
+        self.emulation.lose({link: 1 if link in self._down else loss for link in links})
+        self._losses.update(dict.fromkeys(links, loss))
+
+    def _loss(self, link: Link) -> float:
+        return self._losses.get(link, link.loss or 0)
+
+    def _apply_losses(self, links: list[Link]) -> None:
+        if self._emulation:
+            shares = {link: 1 if link in self._down else self._loss(link) for link in links}
+            self._emulation.lose(shares)
+
+    # Processes
+
+    def sentinels(self) -> list[int]:
+        return [child.sentinel for child in self._children().values()]
+
+    def revive(self) -> None:
+        """Start again, and refill, whatever has died."""
+        dead = [name for name, child in self._children().items() if child.ended()]
+        now_s = time.monotonic()
+        self._deaths += [(name, now_s, self.stop(name)) for name in dead]
+        recent = Counter(name for name, at_s, _ in self._deaths if now_s - at_s < _CRASH_LOOP_S)
+        for name in dead:
+            if recent[name] < _CRASH_LOOP_DEATHS:
+                outcome = outcome_of(self.restart, name)
+                if isinstance(outcome, BierlabError):
+                    self._deaths.append((name, now_s, f"its restart failed: {outcome}"))
+
+    def deaths(self) -> list[str]:
+        kind = {CONTROLLER: "the"}
+        return [f"{kind.get(name, 'switch')} {name} died ({how})" for name, _, how in self._deaths]
+
+    def stop(self, name: str) -> str:
+        """End a switch or the controller, and say how it ended."""
+        if name not in self._process_names():
+            raise unknown("process", name, self._process_names())
+        if name not in self._children():
+            return "already stopped"
+        if name != CONTROLLER:
+            return self.emulation.switches.stop(name)
+        assert self._controller is not None
+        stopped, self._controller = self._controller, None
+        return stopped.end()
+
+    def restart(self, name: str) -> None:
+        self.stop(name)
+        self._restarts[name] += 1
+        if name == CONTROLLER:
+            self._controller = Servant(CONTROLLER, _make_control)
+            try:
+                self._controller.answer()
+                self._fill_switches()
+            except BierlabError:
+                self.stop(CONTROLLER)
+                raise
+        else:
+            self.emulation.switches.start([name])
+            if self._controller:
+                self.control("refill", name)
+
+    def finish(self) -> None:
+        """Save what would be lost when the lab is killed."""
+        if self._emulation and self._emulation.recorder:
+            self._emulation.recorder.ask("finish")
+
+    def _fill_switches(self) -> None:
+        topology = self.current_topology()
+        self.control("start", topology, remotes(topology), self._spec.program, self._down)
+
+    def _process_names(self) -> list[str]:
+        switches = self.topology.switches if self._emulation else ()
+        return [*(switch.name for switch in switches), CONTROLLER]
+
+    def _children(self) -> dict[str, Child]:
+        switches = self._emulation.switches.running if self._emulation else {}
+        return {**switches, **({CONTROLLER: self._controller} if self._controller else {})}
+
+
+def links_between(topology: Topology, a: str, b: str) -> list[Link]:
+    """Each end is a node, or a port such as `s1:3` to pick one of several parallel links."""
+    nodes = [node.name for node in topology.hosts] + [node.name for node in topology.switches]
+    for end in (a, b):
+        if (node := end.partition(":")[0]) not in nodes:
+            raise unknown("node", node, nodes)
+    arcs = [(link, *ends) for link in topology.links for ends in permutations((link.a, link.b))]
+    near = [(link, far) for link, port, far in arcs if a in (port.node, str(port))]
+    if links := [link for link, far in near if b in (far.node, str(far))]:
+        return links
+    peers = ", ".join(str(far) for _, far in near) or "nothing"
+    raise BadInput(f"no link joins {a} and {b}; {a} is linked to {peers}")
+
+
+def _make_control() -> Service:
+    from bierlab.backends.lab.control import Control  # gRPC's threads must not start before a fork.
+
+    return Control()

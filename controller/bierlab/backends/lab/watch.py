@@ -1,0 +1,52 @@
+"""Watches a lab's links from a client, and knows when the network has fallen quiet."""
+
+import socket
+import time
+from collections.abc import Iterator
+
+from bierlab.backends.lab import channel, linux
+from bierlab.backends.lab.spec import PORT_MTU
+from bierlab.backends.lab.tap import Arrival, Tap
+from bierlab.errors import RunFailed
+
+_QUIET_S = 0.004
+_QUIET_ROUNDS = 2
+"""A frame that passes from one thread of a switch to another can escape a single look."""
+_PATIENCE_S = 1
+"""How long a frame may take to reach its next link, beside other traffic."""
+_LONGEST_S = 10
+
+
+class Watch:
+    """Sees every frame that crosses a link from its making until `close`."""
+
+    def __init__(self, lab: str) -> None:
+        self._lab = lab
+        (arcs, slowest_bps, delay_s), (descriptor,) = channel.request(lab, "emulate", "tap")
+        self._socket = socket.socket(fileno=descriptor)
+        self._tap = Tap(self._socket, arcs)
+        self._quiet_s = _QUIET_S + 8 * PORT_MTU / slowest_bps + delay_s
+
+    def until_quiet(self, containing: bytes = b"") -> Iterator[Arrival]:
+        """The frames that hold these bytes, as they come, until no more can be on their way."""
+        started_s = latest_s = time.monotonic()
+        quiet_rounds = 0
+        while quiet_rounds < _QUIET_ROUNDS:
+            heard = linux.readable([self._socket.fileno()], self._quiet_s)
+            for arrival in self._tap.arrivals():
+                if containing in arrival.frame:
+                    latest_s = time.monotonic()
+                    yield arrival
+            moving = heard or channel.request(self._lab, "emulate", "busy")[0]
+            quiet_rounds = 0 if moving else quiet_rounds + 1
+            now_s = time.monotonic()
+            if now_s - latest_s > _PATIENCE_S + self._quiet_s:
+                break
+            if now_s - started_s > _LONGEST_S:
+                raise RunFailed("the links never fell quiet; stop the lab's other traffic")
+        if missed := self._tap.drops():
+            raise RunFailed(f"{missed} frames passed unseen; watch less traffic at a time")
+
+    def close(self) -> None:
+        self._socket.close()
+        del self._tap  # Its mapping would keep the kernel copying frames.
