@@ -13,7 +13,8 @@ import random
 import time
 from pathlib import Path
 
-from bierlab.collectives.operations.dense import AllReduce, AllToAll, ReduceScatter
+from bierlab.collectives.operations.copying import AllToAll
+from bierlab.collectives.operations.reducing import AllReduce, ReduceScatter
 from bierlab.optical.files import parse_problem
 from bierlab.optical.pairings import steps_of
 from bierlab.optical.plan import make_exact_plan, make_plan

@@ -7,9 +7,9 @@ Planes share 100 GB/s, switch in 200 µs and add 20 µs to each send, as in the 
 
 import sys
 
-from bierlab.collectives.operations.dense import AllToAll
 from matplotlib.figure import Figure
 
+from bierlab.collectives.operations.copying import AllToAll
 from bierlab.optical.pairings import steps_of
 from bierlab.optical.plan import baseline_times_s, make_plan
 from bierlab.optical.problem import Problem

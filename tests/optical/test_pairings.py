@@ -1,6 +1,7 @@
 import pytest
-from bierlab.collectives.operations.dense import AllGather, AllReduce, AllToAll
 
+from bierlab.collectives.operations.copying import AllGather, AllToAll
+from bierlab.collectives.operations.reducing import AllReduce
 from bierlab.errors import BadInput
 from bierlab.optical.files import read_problem
 from bierlab.optical.pairings import steps_of

@@ -2,10 +2,11 @@ import json
 from itertools import combinations, product
 
 import pytest
-from bierlab.collectives.operations.dense import AllReduce, AllToAll
 from hypothesis import given, settings
 from scipy.optimize import linprog
 
+from bierlab.collectives.operations.copying import AllToAll
+from bierlab.collectives.operations.reducing import AllReduce
 from bierlab.errors import BadInput
 from bierlab.optical.files import parse_problem, read_problem
 from bierlab.optical.pairings import steps_of

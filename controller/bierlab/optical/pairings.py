@@ -39,7 +39,7 @@ def in_pairings(schedule: Schedule, ranks: int) -> Stepped | None:
 
 def _as_pairing(writes: Schedule, ranks: int) -> tuple[Pairing, int] | None:
     """One step's pairing, and the most that a rank sends in it."""
-    if len(writes.receiver) > len(writes):
+    if len(writes.receiver) > len(writes) or writes.pull.any():
         return None
     remote = writes.sender != writes.receiver
     senders, receivers = writes.sender[remote], writes.receiver[remote]

@@ -47,6 +47,11 @@ def make_plan(problem: Problem, policy: str = "swot") -> Plan:
     if policy == "swot":
         return _swot(problem, exact_limit_s=None)
     shares = baselines.static(problem) if policy == "static" else baselines.strawman(problem)
+    return given_plan(problem, shares, policy)
+
+
+def given_plan(problem: Problem, shares: Shares, policy: str = "given") -> Plan:
+    """A plan made elsewhere. Raises BadInput if it is not one for `problem`."""
     unit_s = _unit_s(problem)
     return _checked(problem, policy, shares, lower_bound_s(problem.rescaled(unit_s)) * unit_s)
 

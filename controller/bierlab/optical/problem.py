@@ -13,7 +13,7 @@ from typing import NamedTuple
 from bierlab.errors import BadInput
 
 MAX_PLANES = 64
-MAX_SENDS = 8192
+MAX_SENDS = 4096
 """Steps times planes."""
 
 Shares = tuple[tuple[float, ...], ...]

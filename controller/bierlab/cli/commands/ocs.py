@@ -1,23 +1,79 @@
 """`bierlab ocs`: plan circuit changes, and see and change a lab's circuits."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bierlab.cli.lab_options import Json, Name, attach, print_json
 from bierlab.errors import BadInput
 from bierlab.files import check_writable, write_whole
-from bierlab.units import parse_time
+from bierlab.units import format_time, parse_time
 
 if TYPE_CHECKING:
     from bierlab.optical.plan import Plan
+    from bierlab.topology.graph import Topology
 
 app = typer.Typer()
 ocs = typer.Typer(help="Plan, show and change optical circuits.", no_args_is_help=True)
 app.add_typer(ocs, name="ocs")
 
 _STEPS_PRINTED = 32
+_CIRCUITS = (
+    "Circuits such as n1:2-n2:2 or 'n1:2>n2:2', which displace those on their ports; "
+    "or a topology whose circuits replace all, such as railx:wiring=torus."
+)
+
+
+@ocs.command()
+def show(name: Name = None, as_json: Json = False) -> None:
+    """List a lab's optical switches, with their circuits and idle ports."""
+    from bierlab.backends.lab.circuits import wiring
+    from bierlab.cli.lab_text import columns
+    from bierlab.optical.circuits import describe
+
+    switches = describe(wiring(attach(name)))
+    if as_json:
+        return print_json(switches)
+    rows = [(s.name, " ".join(s.circuits) or "none", " ".join(s.idle)) for s in switches]
+    return print(columns([("switch", "circuits (A-B two-way, A>B one-way)", "idle ports"), *rows]))
+
+
+@ocs.command("set")
+def set_circuits(
+    circuits: Annotated[list[str], typer.Argument(metavar="CIRCUIT... | TOPO", help=_CIRCUITS)],
+    reconfig: Annotated[str, typer.Option(help="How long the links stay dark.")] = "20ms",
+    name: Name = None,
+    as_json: Json = False,
+) -> None:
+    """Change a lab's circuits: drain them, take them down, and bring them up rewired."""
+    from bierlab.backends.lab import circuits as live
+
+    reconfig_s, lab = parse_time(reconfig), attach(name)
+    rounds = live.set_circuits(lab, _model(live.wiring(lab), circuits), reconfig_s)
+    if as_json:
+        return print_json(rounds)
+    for each in rounds:
+        print(
+            f"{len(each.removed)} circuits removed, {len(each.made)} made: "
+            f"drained in {format_time(each.drain_s)}, dark for {format_time(each.dark_s)}, "
+            f"tables in {format_time(each.tables_s)}"
+        )
+    return None if rounds else print("the lab already has these circuits")
+
+
+def _model(topology: "Topology", words: list[str]) -> "Topology":
+    from bierlab.optical.circuits import adding, parse_circuit
+    from bierlab.topology.load import load_topology
+
+    parsed = {word: parse_circuit(topology, word) for word in words}
+    if not (odd := [word for word, link in parsed.items() if link is None]):
+        return adding(topology, [link for link in parsed.values() if link])
+    if len(words) > 1 or re.fullmatch(r"[\w-]+:\d+", odd[0]):
+        raise BadInput(f"{odd[0]!r} is not a circuit; write n1:2-n2:2, or 'n1:2>n2:2' for one way")
+    return load_topology(words[0])
 
 
 @ocs.command()

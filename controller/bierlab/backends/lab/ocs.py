@@ -1,0 +1,108 @@
+"""The lab's optical switches, in the supervisor: circuits are patches between the panel's jacks.
+
+A change is two short requests, `darken` and `light`. The caller holds the delay between them.
+"""
+
+import fcntl
+import socket
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from time import monotonic
+from typing import NamedTuple
+
+from bierlab.backends.lab.linux import in_network_of
+from bierlab.backends.lab.panel import Panel
+from bierlab.errors import BadInput
+from bierlab.topology.graph import Arc, Port, Topology
+
+_SIOCGIFFLAGS, _SIOCSIFFLAGS, _IFF_UP = 0x8913, 0x8914, 1
+_IFREQ = struct.Struct("16sH22x")
+
+
+class Darkened(NamedTuple):
+    """Times are on the monotonic clock, which all processes share."""
+
+    first_down_s: float
+    all_down_s: float
+    carried_bytes: list[int]
+    """By each old arc, since it was made."""
+
+
+class Optics:
+    def __init__(self, topology: Topology, panel: Panel, interfaces: Mapping[Port, str]) -> None:
+        self._panel, self._interfaces = panel, interfaces
+        self.arcs = {arc.src: arc for arc in topology.arcs if arc.link.ocs}
+        """The circuits that are patched, lit or not."""
+        self._counted = dict.fromkeys(self.arcs, 0)
+        self._shapes = {arc.dst: panel.shape_commands(arc) for arc in self.arcs.values()}
+        self._losses = {arc.src: arc.link.loss or 0 for arc in self.arcs.values()}
+        self._dark: set[Port] = set()
+        with in_network_of(panel.pid):
+            self._handle = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+
+    def darken(self, old: Sequence[Arc], new: Sequence[Arc]) -> Darkened:
+        """Take the jacks of `old` and `new` down, and patch `new` in place of `old`.
+
+        A jack stays up if the other half of its port has a one-way circuit that carries on.
+        """
+        staying = self._staying(old, new)
+        ports = {port for arc in (*old, *new) for port in (arc.src, arc.dst)}
+        ports -= {port for arc in staying.values() for port in (arc.src, arc.dst)}
+        first_down_s = monotonic()
+        self._set_up(ports, up=False)
+        all_down_s = monotonic()
+        blocked = [arc for arc in new if {arc.src, arc.dst} & ports]
+        self._patch(blocked, {arc.src for arc in old} - {arc.src for arc in blocked})
+        if any(ports.isdisjoint((arc.src, arc.dst)) for arc in old):
+            all_down_s = monotonic()
+        counts = self._panel.carried_bytes([*old, *new])
+        carried = [
+            count - self._counted.pop(arc.src) for arc, count in zip(old, counts, strict=False)
+        ]
+        self._counted |= {
+            arc.src: count for arc, count in zip(new, counts[len(old) :], strict=True)
+        }
+        self.arcs = staying | {arc.src: arc for arc in new}
+        return Darkened(first_down_s, all_down_s, carried)
+
+    def light(self, new: Sequence[Arc]) -> float:
+        """Bring the circuits that `darken` made into use, and say when that was done."""
+        self._patch([arc for arc in new if self._dark.isdisjoint((arc.src, arc.dst))], ())
+        ports = self._dark & {port for arc in new for port in (arc.src, arc.dst)}
+        self._set_up(ports, up=True)
+        for port in ports:
+            # Reading it makes the kernel act on the carrier now; until then the port drops frames.
+            Path("/sys/class/net", self._interfaces[port], "carrier").read_text()
+        return monotonic()
+
+    def _staying(self, old: Sequence[Arc], new: Sequence[Arc]) -> dict[Port, Arc]:
+        staying = dict(self.arcs)
+        stood = all(staying.pop(arc.src, (None, None))[1] == arc.dst for arc in old)
+        fed = {arc.dst for arc in staying.values()}
+        if not stood or any(arc.src in staying or arc.dst in fed for arc in new):
+            raise BadInput("another command has changed the lab's circuits meanwhile; try again")
+        return staying
+
+    def _patch(self, arcs: Sequence[Arc], unpatched: Iterable[Port]) -> None:
+        panel = self._panel
+        commands = [panel.unpatch_command(port) for port in unpatched]
+        for arc in arcs:
+            if self._shapes.get(arc.dst) != (shape := panel.shape_commands(arc)):
+                self._shapes[arc.dst] = shape
+                commands += shape
+            commands.append(panel.patch_command(arc))
+        if commands:
+            panel.batch("tc", commands)
+        losses = {arc.src: arc.link.loss or 0 for arc in arcs}
+        if changed := {port: s for port, s in losses.items() if self._losses.get(port, 0) != s}:
+            panel.lose(changed)
+            self._losses |= changed
+
+    def _set_up(self, ports: set[Port], up: bool) -> None:
+        for port in ports:
+            name = self._panel.jack(port).encode()
+            _, flags = _IFREQ.unpack(fcntl.ioctl(self._handle, _SIOCGIFFLAGS, _IFREQ.pack(name, 0)))
+            flags = flags | _IFF_UP if up else flags & ~_IFF_UP
+            fcntl.ioctl(self._handle, _SIOCSIFFLAGS, _IFREQ.pack(name, flags))
+        self._dark = self._dark - ports if up else self._dark | ports

@@ -1,0 +1,70 @@
+"""The optical switches of `sim`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from bierlab.backends.sim import Sim, Wire
+from bierlab.backends.switchboard import Log
+from bierlab.optical.circuits import arcs_of, circuits_of, with_circuits
+from bierlab.topology.graph import Link, Topology
+from bierlab.transport.stepped.conductor import Change, Conductor
+from bierlab.transport.stepped.signals import CONDUCTOR
+
+
+class SimSwitchboard:
+    def __init__(self, sim: Sim) -> None:
+        self._sim = sim
+        self._lit = set(circuits_of(sim.topology))
+
+    def settle(self, circuits: Sequence[Link], routed: Topology | None = None) -> None:
+        sim = self._sim
+        self._darken(list(self._lit), Log())
+        self._light(circuits)
+        sim.topology = with_circuits(sim.topology, circuits)
+        sim.controller.set_topology(routed or sim.topology)
+
+    @contextmanager
+    def conducting(self, conductor: Conductor) -> Iterator[Log]:
+        sim, log = self._sim, Log()
+        host = sim.topology.hosts[CONDUCTOR - 1].name
+        to_host = sim.wires[sim.topology.attachment[host]]
+        deliver = to_host.arrive
+
+        def speak() -> None:
+            for frame in conductor.frames():
+                sim.send((host, 0), bytes(frame))
+
+        def light(change: Change, since_s: float) -> None:
+            self._light(change.new)
+            log.darks_s.append((change, sim.now_s - since_s))
+            conductor.lit(change)
+            speak()
+
+        def overhear(wire: Wire, frame: bytes) -> None:
+            deliver(wire, frame)
+            for change in conductor.receive(frame, sim.now_s) if wire.up else ():
+                self._darken(change.old, log)
+                sim.after(conductor.protocol.reconfig_s, partial(light, change, sim.now_s))
+            speak()
+
+        self._light(conductor.first_circuits)
+        to_host.arrive = overhear
+        try:
+            yield log
+        finally:
+            to_host.arrive = deliver
+            self._darken(list(self._lit), log)
+
+    def _darken(self, circuits: Sequence[Link], log: Log) -> None:
+        """Frames that are still on their way are lost."""
+        self._lit.difference_update(circuits)
+        for src, dst, _ in arcs_of(circuits):
+            wire = self._sim.wires.pop(src)
+            wire.up = False
+            log.carried_bytes[src, dst] += wire.sent_bytes
+
+    def _light(self, circuits: Sequence[Link]) -> None:
+        self._lit.update(circuits)
+        for arc in arcs_of(circuits):
+            self._sim.connect(arc)

@@ -1,0 +1,175 @@
+"""How each case uses the optical switches: a plan that changes circuits, or standing ones."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bierlab.backends.lab.circuits import RECONFIG_S, check_reconfig
+from bierlab.backends.sim import QUEUE_BYTES
+from bierlab.collectives.registry import Unsuited
+from bierlab.errors import BadInput, unknown
+from bierlab.experiment.cases import Case
+from bierlab.experiment.measure import phases
+from bierlab.experiment.spec import Experiment, quantity
+from bierlab.optical import allocation
+from bierlab.optical.baselines import fits_static
+from bierlab.optical.circuits import connected, plane_ports
+from bierlab.optical.files import read_shares
+from bierlab.optical.pairings import Stepped, in_pairings
+from bierlab.optical.plan import POLICIES, Plan, given_plan, make_plan
+from bierlab.optical.problem import Problem
+from bierlab.optical.replay import replay
+from bierlab.topology.graph import Topology
+from bierlab.transport.pacing import UTILISATION
+from bierlab.transport.planning import plan as transport_plan
+from bierlab.transport.stepped.costs import coordination_s, has_barrier
+from bierlab.units import format_rate, parse_time
+from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
+
+AUTO = "auto"
+SIM_RECONFIG_S = 200e-6
+_IN_MININET = "bmv2", "builtin"
+_GOODPUT = UTILISATION * CHUNK_BYTES / (CHUNK_BYTES + HEADER_BYTES)
+_WORTH_REPLANNING = 0.98
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`--ocs` and `--reconfig`, checked."""
+
+    name: str
+    reconfig_s: float
+    file: Path | None = None
+
+
+@dataclass(frozen=True)
+class Way:
+    """One way to carry a case: `plan` and `stepped` together, or else `wired`."""
+
+    name: str
+    expected_s: float
+    """With headers and coordination, which the plan's own time leaves out."""
+    plan: Plan | None = None
+    stepped: Stepped | None = None
+    wired: Topology | None = None
+
+
+def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> Policy | None:
+    """None where the run leaves the circuits as they are."""
+    if experiment.ocs is None and experiment.reconfig is None and connected(topology):
+        return None
+    name, file = str(experiment.ocs or AUTO).strip().casefold(), None
+    reconfig_s = RECONFIG_S if backend in _IN_MININET else SIM_RECONFIG_S
+    if name not in (*POLICIES, AUTO):
+        name, file = "given", Path(experiment.ocs or "")
+        if not file.suffix and not file.is_file():
+            raise unknown("--ocs policy", str(file), [*POLICIES, AUTO])
+        reconfig_s = read_shares(file)[0].reconfig_s
+    if experiment.reconfig is not None:
+        reconfig_s = quantity("reconfig", experiment.reconfig, parse_time)
+    if backend in _IN_MININET:
+        check_reconfig(reconfig_s)
+    return Policy(name, reconfig_s, file)
+
+
+def ways_for(case: Case, topology: Topology, policy: Policy) -> list[Way]:
+    """The ways that the policy allows, the most promising first. Raises Unsuited for none."""
+    at_once = not case.collective.computations()
+    stepped = in_pairings(case.schedule, case.collective.ranks) if at_once else None
+    lack = _why_no_plans(topology)
+    if policy.name == AUTO:
+        found = [*_standing(case, topology, every=True)]
+        if stepped and not lack:
+            found += _planned(stepped, topology, policy)
+    elif policy.file and not stepped:
+        raise Unsuited(f"{policy.file} cannot be followed by an algorithm that has no pairings")
+    elif stepped and not lack:
+        found = [*_planned(stepped, topology, policy)]
+    elif lack and policy.name != "static":
+        raise BadInput(f"{lack}; use --ocs static or auto, which leave circuits standing")
+    else:
+        found = [*_standing(case, topology, every=False)]
+    if not found:
+        raise BadInput(f"no wiring found joins all hosts of {topology.name}; give it circuits")
+    return sorted(found, key=lambda way: way.expected_s)
+
+
+def _why_no_plans(topology: Topology) -> str | None:
+    if not plane_ports(topology):
+        return (
+            "a circuit plan needs planes, that is optical switches with one port for each host's "
+            f"own switch, and {topology.name} has none"
+        )
+    if len({ocs.rate_bps for ocs in topology.optical}) > 1:
+        return "a circuit plan needs planes of one rate"
+    if not has_barrier(topology):
+        return "a circuit plan needs management links between all nodes, for its barriers"
+    return None
+
+
+def _planned(stepped: Stepped, topology: Topology, policy: Policy) -> Iterator[Way]:
+    rate_bps, latency_s = topology.optical[0].rate_bps, coordination_s(topology)
+    assert rate_bps
+    ideal = Problem(len(topology.optical), rate_bps, policy.reconfig_s, 0, stepped.steps)
+    real = replace(ideal, plane_rate_bps=rate_bps * _GOODPUT, latency_s=latency_s)
+
+    def way(plan: Plan) -> Way:
+        return Way(plan.policy, replay(real, plan.shares).completion_s, plan, stepped)
+
+    if policy.file:
+        yield way(_from_file(policy.file, ideal))
+    elif policy.name in ("static", "strawman"):
+        yield way(_suited(lambda: make_plan(ideal, policy.name)))
+    else:
+        swot, aware = way(make_plan(ideal)), make_plan(real)
+        if aware.completion_s < _WORTH_REPLANNING * swot.expected_s:
+            swot = way(given_plan(ideal, aware.shares, "swot"))
+        yield swot
+        if policy.name == AUTO and fits_static(ideal):
+            yield way(make_plan(ideal, "static"))
+
+
+def _from_file(path: Path, problem: Problem) -> Plan:
+    theirs, shares = read_shares(path)
+
+    def checked() -> Plan:
+        plan = given_plan(replace(problem, latency_s=theirs.latency_s), shares)
+        if theirs.pairings != problem.pairings:
+            raise BadInput("its steps repeat their pairings in another order")
+        if abs(theirs.plane_rate_bps / problem.plane_rate_bps - 1) > 1e-6:
+            rates = map(format_rate, (theirs.plane_rate_bps, problem.plane_rate_bps))
+            raise BadInput("its planes carry {}, the fabric's {}".format(*rates))
+        return plan
+
+    return _suited(checked, f"{path} is a plan for another topology or collective: ")
+
+
+def _suited(make: Callable[[], Plan], context: str = "") -> Plan:
+    try:
+        return make()
+    except BadInput as error:
+        raise Unsuited(f"{context}{error}") from None
+
+
+def _standing(case: Case, topology: Topology, every: bool) -> Iterator[Way]:
+    """Unless `every` wiring is wanted, MoE takes the one for its demand."""
+    demanded = allocation.by_demand(topology, allocation.demand_of(case.schedule, topology))
+    wirings = {"circuits by demand": demanded}
+    if every or not case.collective.op.startswith("moe") or not connected(demanded):
+        wirings = {"circuits as they stand": topology, **_rings(topology), **wirings}
+    for name, wired in wirings.items():
+        if connected(wired):
+            pieces, lane = phases(case.collective, case.schedule), case.collective.lane
+            links_s = sum(transport_plan(p, wired, QUEUE_BYTES, lane).links_s for _, p in pieces)
+            yield Way(name, links_s / UTILISATION, wired=wired)
+
+
+def _rings(topology: Topology) -> dict[str, Topology]:
+    if not (ports := plane_ports(topology)):
+        return {}
+    return {
+        f"rings of strides {', '.join(map(str, strides))}": allocation.rings(
+            topology, ports, strides
+        )
+        for strides in allocation.ring_strides(len(topology.hosts), len(ports))
+    }

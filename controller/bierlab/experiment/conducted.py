@@ -1,0 +1,89 @@
+"""A network whose circuits follow a plan while its hosts send."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from bierlab.backends.network import Execution, Memory, Network, Progress
+from bierlab.backends.switchboard import Log, Switchboard
+from bierlab.experiment.circuit_choice import Way
+from bierlab.experiment.deployment import Deployment, operation_id
+from bierlab.optical.allocation import rings
+from bierlab.optical.circuits import arcs_of, plane_ports, with_circuits
+from bierlab.optical.files import plan_as_dict
+from bierlab.transport.agent import MakeAgent
+from bierlab.transport.stepped import signals
+from bierlab.transport.stepped.agent import SteppedAgent, Turn
+from bierlab.transport.stepped.conductor import Conductor
+from bierlab.transport.stepped.costs import round_trip_s
+from bierlab.transport.stepped.slots import slots_by_plane
+
+
+class Conducted:
+    """A Network whose circuits follow a plan. Its topology has each circuit that is ever made."""
+
+    def __init__(self, network: Network, switchboard: Switchboard, way: Way, lane: str) -> None:
+        ports = plane_ports(network.topology)
+        assert ports and way.plan and way.stepped
+        self._network, self._switchboard, self._plan = network, switchboard, way.plan
+        self.backend, self.queue_bytes = network.backend, network.queue_bytes
+        self._planes = slots_by_plane(
+            way.stepped, way.plan.shares, network.topology, ports, self.queue_bytes, lane
+        )
+        slots = [slot for plane in self._planes for slot in plane]
+        made = {(a.src, a.dst): a.link for slot in slots for a in arcs_of(slot.circuits)}
+        self._made = [replace(link, a=a, b=b, one_way=True) for (a, b), link in made.items()]
+        self.topology = with_circuits(network.topology, self._made)
+        chunks = sum(sum(part.due.values()) for slot in slots for part in slot.parts)
+        self.deployment = Deployment(self._agents, chunks, way.expected_s)
+        self._conductor: Conductor | None = None
+        # With one port on a plane, a node sends every other host's bit there, whoever its partner
+        # is. So a ring's tables suit every pairing, and are ready before any change.
+        switchboard.settle([], routed=rings(network.topology, ports, strides=[1]))
+
+    def execute(
+        self, agents: Sequence[MakeAgent], memories: Sequence[Memory], progress: Progress
+    ) -> Execution:
+        """The circuits follow the plan if `agents` are the deployment's; else there are none."""
+        conductor, self._conductor = self._conductor, None
+        if conductor is None:
+            return self._counting(self._network.execute(agents, memories, progress), Log())
+        with self._switchboard.conducting(conductor) as log:
+            execution = self._network.execute(agents, memories, progress)
+        details = {
+            "planned_s": self._plan.completion_s,
+            "planned_step_ends_s": self._plan.timeline.barriers_s,
+            "step_ends_s": conductor.step_ends_s,
+            "changes": [
+                {"plane": change.plane + 1, "before_step": change.step + 1, "dark_s": dark_s}
+                for change, dark_s in log.darks_s
+            ],
+            "plan": plan_as_dict(self._plan),
+        }
+        return replace(self._counting(execution, log), details=execution.details | {"ocs": details})
+
+    def _counting(self, execution: Execution, log: Log) -> Execution:
+        on_circuits = [log.carried_bytes[link.a, link.b] for link in self._made]
+        return replace(execution, link_bytes=[*execution.link_bytes, *on_circuits])
+
+    def _agents(self) -> list[MakeAgent]:
+        planes = len(self._planes)
+        protocol = signals.Protocol(
+            signals.Channel(operation_id(), signals.STATUS, planes),
+            signals.Channel(operation_id(), signals.VERDICT, planes),
+            self._plan.problem.reconfig_s,
+            round_trip_s(self.topology),
+        )
+        self._conductor = Conductor(self._planes, protocol)
+        numbered = [[(slot, operation_id()) for slot in plane] for plane in self._planes]
+        return [
+            partial(
+                SteppedAgent,
+                [
+                    [Turn(slot.step, op, slot.parts[rank]) for slot, op in plane]
+                    for plane in numbered
+                ],
+                protocol,
+            )
+            for rank in range(len(self.topology.hosts))
+        ]

@@ -1,0 +1,1 @@
+"""Carries out a circuit plan: hosts send slot by slot, as a conductor clears each to start."""
