@@ -100,7 +100,7 @@ class Lab:
             raise RunFailed(deaths[0])
 
     def link_bytes(self) -> list[int]:
-        """For each of `topology.arcs`, the bytes delivered or lost, but not those a queue dropped."""
+        """For each of `topology.arcs`, the bytes delivered or lost; queue drops are left out."""
         return list(self.ask("emulate", "link_bytes"))
 
     def queue_drops(self) -> int:
@@ -131,9 +131,9 @@ class Lab:
 
     # Hosts
 
-    def inject(self, host: str, frames: Iterable[bytes]) -> None:
-        """Send Ethernet frames from a host."""
-        self.ask("emulate", "inject", host, list(frames))
+    def inject(self, host: str, frames: Iterable[bytes]) -> int:
+        """Send Ethernet frames from a host. Returns when the first left, as `time.time_ns` would."""
+        return int(self.ask("emulate", "inject", host, list(frames)))
 
     def socket(self, host: str, ethertype: int) -> Socket:
         """A packet socket bound to the host's interface."""

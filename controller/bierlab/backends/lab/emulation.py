@@ -2,15 +2,17 @@
 
 import os
 import socket
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bierlab.backends.lab.channel import Handover
+from bierlab.backends.lab.ocs import Darkened, Optics
 from bierlab.backends.lab.recorder import start_recorder
 from bierlab.backends.lab.spec import Spec
 from bierlab.backends.lab.switches import Switches
 from bierlab.errors import BadInput, unknown
-from bierlab.topology.graph import Link, Topology
+from bierlab.topology.graph import Arc, Link, Topology
 
 
 class Emulation:
@@ -25,6 +27,7 @@ class Emulation:
             self.recorder = start_recorder(opened, arcs, spec.pcap_dir)
         self.switches = Switches(spec, self.network.interfaces)
         self._senders: dict[str, socket.socket] = {}
+        self._optics = Optics(topology, self.network.panel, self.network.interfaces)
 
     def lose(self, shares: Mapping[Link, float]) -> None:
         by_port = {link.a: share for link, share in shares.items()}
@@ -33,6 +36,23 @@ class Emulation:
 
     def link_bytes(self, topology: Topology) -> list[int]:
         return self.network.panel.carried_bytes(topology.arcs)
+
+    def carried_bytes(self, _: Topology, arcs: Sequence[Arc]) -> list[int]:
+        return self.network.panel.carried_bytes(arcs)
+
+    def circuits(self, _: Topology) -> list[Link]:
+        return list(dict.fromkeys(arc.link for arc in self._optics.arcs.values()))
+
+    def darken(self, topology: Topology, old: Sequence[Arc], new: Sequence[Arc]) -> Darkened:
+        darkened = self._optics.darken(old, new)
+        if self.recorder:
+            cables = [arc for arc in topology.arcs if not arc.link.ocs]
+            arcs = [*cables, *self._optics.arcs.values()]
+            self.recorder.ask("follow", self.network.panel.by_jack_index(arcs))
+        return darkened
+
+    def light(self, _: Topology, new: Sequence[Arc]) -> float:
+        return self._optics.light(new)
 
     def queue_drops(self, _: Topology) -> int:
         return self.network.panel.queue_drops()
@@ -54,14 +74,16 @@ class Emulation:
             [self.network.host_socket(host, socket.AF_INET, socket.SOCK_DGRAM).detach()]
         )
 
-    def inject(self, _: Topology, host: str, frames: list[bytes]) -> None:
+    def inject(self, _: Topology, host: str, frames: list[bytes]) -> int:
         if host not in self._senders:  # Kept, as closing a packet socket takes the kernel 10 ms.
             self._senders[host] = self.network.packet_socket(host, 0)
+        sent_ns = time.time_ns()
         for frame in frames:
             try:
                 self._senders[host].send(frame)
             except OSError as error:
                 raise BadInput(f"cannot send a frame of {len(frame)} B: {error.strerror}") from None
+        return sent_ns
 
     def tap(self, topology: Topology) -> Handover:
         opened, arcs = self.network.panel.open_tap(topology.arcs)

@@ -43,7 +43,7 @@ def specify(
         topology = load_topology(topology)
     if any(switch.name == CONTROLLER for switch in topology.switches):
         raise BadInput(f"a lab keeps the name {CONTROLLER!r} for itself; rename that switch")
-    backend = choose_backend(topology, backend)
+    backend, _ = choose_backend(topology, backend)
     if backend != REMOTE:
         if (nodes := len(topology.hosts) + len(topology.switches)) > _MOST_NODES:
             raise BadInput(f"a lab holds {_MOST_NODES} nodes, not {nodes}; use --backend sim")
@@ -55,8 +55,8 @@ def specify(
     return Spec(name, topology, backend, program or shipped(), pcap_dir)
 
 
-def choose_backend(topology: Topology, wanted: str) -> str:
-    """The back end for `wanted`, which may be `auto`. Refuses one that cannot run `topology`."""
+def choose_backend(topology: Topology, wanted: str) -> tuple[str, str]:
+    """The back end for `wanted`, which may be `auto`, and why. Refuses one that cannot run."""
     if wanted not in (choices := ("auto", *BACKENDS, REMOTE)):
         raise unknown("lab back end", wanted, choices)
     local = [switch.name for switch in topology.switches if switch.remote is None]
@@ -65,13 +65,15 @@ def choose_backend(topology: Topology, wanted: str) -> str:
             raise BadInput(f"switch {local[0]} has no P4Runtime address; give all switches one")
         if wanted in BACKENDS:
             raise BadInput(f"the switches of {topology.name} run elsewhere; leave the back end out")
-        return REMOTE
+        return REMOTE, "every switch has a P4Runtime address"
+    chosen, why = wanted, "asked for"
     if wanted == "auto":
-        wanted = "builtin" if needs.missing_bmv2() else "bmv2"
+        found = needs.missing_bmv2() is None
+        chosen, why = ("bmv2", "BMv2 is installed") if found else ("builtin", "BMv2 is not on PATH")
     delayed = any(link.delay_s for link in topology.links)
-    if reason := needs.missing(wanted) or (needs.missing_delay() if delayed else None):
+    if reason := needs.missing(chosen) or (needs.missing_delay() if delayed else None):
         raise BadInput(reason)
-    return wanted
+    return chosen, why
 
 
 def start(spec: Spec) -> subprocess.Popen[bytes]:

@@ -57,6 +57,9 @@ class Panel:
         copy = f"mirred egress mirror dev {self.jack(arc.dst)} drop"
         return self._filter(arc.src, 2, share=1, action=copy)
 
+    def unpatch_command(self, port: Port) -> str:
+        return f"filter delete dev {self.jack(port)} ingress prio 2"
+
     def shape_commands(self, arc: Arc) -> list[str]:
         assert arc.link.rate_bps is not None
         # A larger bucket would refill in every pause and flatter the times.

@@ -6,7 +6,6 @@ Each carries a random mark, by which it is told from other traffic on the links.
 from __future__ import annotations
 
 import os
-import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -89,20 +88,20 @@ def trace(lab: Lab, probe: Probe) -> Delivery:
 
 
 def ping(lab: Lab, probe: Probe) -> dict[str, float | None]:
-    """Each receiver's round trip in seconds, or None. A host answers when the request reaches it."""
+    """Each receiver's round trip in seconds, or None, less the time that it took to answer."""
     mark = _mark()
     receivers, requests = _ask(lab, "build", probe, mark)
     replies = _ask(lab, "replies", probe, {host: mark + b"<" + host.encode() for host in receivers})
+    held_ns: dict[str, int] = {}
     round_trips_s: dict[str, float] = {}
     with lab.watch() as watch:
-        sent_ns = time.time_ns()
-        lab.inject(probe.source, requests)
+        sent_ns = lab.inject(probe.source, requests)
         for arc, frame, time_ns in watch.until_quiet(mark):
             answerer = frame.partition(mark + b"<")[2].decode()
             if not answerer and arc.dst.node in replies:
-                lab.inject(arc.dst.node, [replies[arc.dst.node]])
+                held_ns[arc.dst.node] = lab.inject(arc.dst.node, [replies[arc.dst.node]]) - time_ns
             elif answerer and arc.dst.node == probe.source:
-                round_trips_s.setdefault(answerer, (time_ns - sent_ns) / 1e9)
+                round_trips_s[answerer] = (time_ns - sent_ns - held_ns[answerer]) / 1e9
                 if len(round_trips_s) == len(receivers):
                     break
     return {host: round_trips_s.get(host) for host in receivers}

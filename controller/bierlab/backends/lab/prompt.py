@@ -36,6 +36,12 @@ class Prompt(CLI):  # type: ignore[misc]
             case _:
                 error("usage: switch NAME stop|start\n")
 
+    def waitForNode(self, node: Any) -> None:
+        if self.isatty():
+            super().waitForNode(node)
+        else:  # Mininet would feed the script's next lines to the command.
+            output(node.waitOutput())
+
     def onecmd(self, line: str) -> Any:
         try:
             return super().onecmd(line)

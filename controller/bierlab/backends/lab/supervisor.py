@@ -179,6 +179,18 @@ class Supervisor:
             shares = {link: 1 if link in self._down else self._loss(link) for link in links}
             self._emulation.lose(shares)
 
+    def set_circuits(self, circuits: list[Link], routed: Topology | None) -> None:
+        """Route over these circuits, or as in `routed`. One that goes takes its faults with it."""
+        gone = [link for link in self.topology.links if link.ocs and link not in circuits]
+        cables = [link for link in self.topology.links if not link.ocs]
+        topology = replace(self.topology, links=(*cables, *circuits))
+        self.control("set_topology", replace(routed or topology, groups=dict(self._groups)))
+        self.topology = topology
+        if faulty := [link for link in gone if link in self._down or link in self._losses]:
+            self._down.difference_update(faulty)
+            self._losses = {link: loss for link, loss in self._losses.items() if link not in faulty}
+            self._apply_losses(faulty)
+
     # Processes
 
     def sentinels(self) -> list[int]:

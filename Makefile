@@ -1,0 +1,56 @@
+# `make demo` on a fresh Debian or Ubuntu installs what is missing and runs the demo.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+APT := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get --yes --no-install-recommends
+lacking = $(if $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v $(1)),,$(2))
+MISSING = $(strip \
+	$(shell $(PYTHON) -c 'import ensurepip' 2>/dev/null || echo python3-venv) \
+	$(call lacking,mnexec,mininet) \
+	$(call lacking,ifconfig,net-tools) \
+	$(call lacking,tc,iproute2) \
+	$(call lacking,ping,iputils-ping) \
+	$(call lacking,iperf,iperf))
+
+# Ubuntu 24.04 forbids the user namespaces that a rootless lab needs, and `doctor` then says so.
+# Root must leave no file in the checkout that its owner cannot delete.
+AS_ROOT := sudo env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1 "PYTEST_ADDOPTS=-p no:cacheprovider" \
+	HYPOTHESIS_STORAGE_DIRECTORY=/root/.cache/hypothesis
+AS_NEEDED = $(if $(findstring with sudo,$(shell $(BIN)/bierlab doctor)),$(AS_ROOT))
+
+.PHONY: demo install test lint packages
+
+demo: install
+	$(AS_NEEDED) $(BIN)/bierlab demo
+
+install: $(VENV)/.installed
+
+test: $(VENV)/.installed-dev
+	$(AS_NEEDED) $(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+packages:
+ifeq ($(shell command -v apt-get),)
+	@$(if $(MISSING),echo "No apt-get here. For a Mininet lab install: $(MISSING)",:)
+else
+	$(if $(MISSING),$(APT) update && $(APT) install $(MISSING),@:)
+endif
+
+$(BIN)/pip: | packages
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $(VENV)/.installed $@

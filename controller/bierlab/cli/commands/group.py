@@ -1,0 +1,53 @@
+"""`bierlab group`."""
+
+from typing import Annotated
+
+import typer
+
+from bierlab.cli.lab_options import Json, Name, attach, print_json
+
+app = typer.Typer()
+group = typer.Typer(help="IPv4 multicast groups of a lab.", no_args_is_help=True)
+app.add_typer(group, name="group")
+
+Address = Annotated[str, typer.Argument(help="Such as 239.1.1.1.")]
+
+
+@group.command()
+def add(
+    address: Address,
+    hosts: Annotated[list[str] | None, typer.Argument()] = None,
+    name: Name = None,
+) -> None:
+    """Make a group with these members."""
+    attach(name).add_group(address, hosts or [])
+
+
+@group.command()
+def join(address: Address, hosts: list[str], name: Name = None) -> None:
+    """Add hosts to a group."""
+    attach(name).join(address, hosts)
+
+
+@group.command()
+def leave(address: Address, hosts: list[str], name: Name = None) -> None:
+    """Take hosts out of a group."""
+    attach(name).leave(address, hosts)
+
+
+@group.command()
+def rm(address: Address, name: Name = None) -> None:
+    """Remove a group."""
+    attach(name).remove_group(address)
+
+
+@group.command()
+def ls(name: Name = None, as_json: Json = False) -> None:
+    """List the groups and their members."""
+    from bierlab.cli.lab_text import columns
+
+    groups = attach(name).groups()
+    if as_json:
+        print_json(groups)
+    elif groups:
+        print(columns([(address, " ".join(members)) for address, members in groups.items()]))

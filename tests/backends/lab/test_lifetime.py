@@ -1,0 +1,154 @@
+"""A lab owns what it touches: who may use it, and what is left when it ends."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from scapy.utils import rdpcap
+
+from bierlab.backends.lab import channel, needs
+from bierlab.backends.lab.client import Lab
+from bierlab.backends.lab.probe import Probe, send
+from bierlab.errors import BadInput, RunFailed
+from bierlab.topology.load import load_topology
+from bierlab.wire.bier import BIER
+
+pytestmark = [
+    pytest.mark.mininet,
+    pytest.mark.skipif(needs.missing("builtin") is not None, reason="cannot start a lab here"),
+]
+SMALL = "single-switch:hosts=2"
+HOLD_A_LAB = f"""
+import time, bierlab
+with bierlab.Lab.start({SMALL!r}) as lab:
+    lab.exec("h1", ["sh", "-c", "setsid sleep 600 >/dev/null 2>&1 &"])
+    print("up", flush=True)
+    time.sleep(600)
+"""
+only_as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root to become another user")
+
+
+def marked(mark):
+    """The live processes that inherited `mark` in their environment."""
+    found = []
+    for environment in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if mark.encode() in environment.read_bytes():
+                found.append(int(environment.parent.name))
+    return found
+
+
+def eventually(condition, timeout_s=20):
+    deadline_s = time.monotonic() + timeout_s
+    while not condition() and time.monotonic() < deadline_s:
+        time.sleep(0.02)
+    return condition()
+
+
+@pytest.mark.parametrize(
+    ("sent", "when_up"),
+    [(signal.SIGKILL, True), (signal.SIGKILL, False), (signal.SIGINT, False)],
+    ids=["killed", "killed while starting", "interrupted while starting"],
+)
+def test_nothing_outlives_the_caller(tmp_path, sent, when_up):
+    mark = str(tmp_path)
+    command = [sys.executable, "-c", HOLD_A_LAB]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": mark}, **pipes) as caller:
+        try:
+            assert not when_up or caller.stdout.readline() == b"up\n"
+            assert eventually(lambda: len(marked(mark)) >= 7)
+        finally:
+            caller.send_signal(sent)
+    assert eventually(lambda: not marked(mark))
+    assert not any(name.startswith(f"_{caller.pid}-") for name in channel.running())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_second_lab_is_silent_captures_its_links_and_stops_cleanly(
+    any_lab, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("MARK", str(tmp_path))
+    others_bytes, interfaces = any_lab.link_bytes(), sorted(Path("/sys/class/net").iterdir())
+    with Lab.start(SMALL, pcap_dir=tmp_path / "new") as lab:
+        assert lab.link_bytes() == [0, 0, 0, 0]
+        assert send(lab, Probe("h1"), "hello", count=3).received == {"h2": 3}
+        assert sorted(Path("/sys/class/net").iterdir()) == interfaces
+    assert marked(str(tmp_path)) == []
+    assert any_lab.link_bytes() == others_bytes
+    captures = {path.stem: rdpcap(str(path)) for path in (tmp_path / "new").iterdir()}
+    counts = {"h1.0-s1.1": 3, "s1.2-h2.0": 3, "s1.1-h1.0": 0, "h2.0-s1.2": 0}
+    assert {name: len(frames) for name, frames in captures.items()} == counts
+    assert captures["s1.2-h2.0"][0][BIER].ttl == 63
+    with pytest.raises(RunFailed, match="has stopped"):
+        lab.status()
+
+
+@only_as_root
+def test_another_user_gets_no_answer(any_lab):
+    script = """
+import os, socket, sys
+from bierlab.backends.lab import channel
+address = channel.address(sys.argv[1])
+os.setuid(65534)
+with socket.socket(socket.AF_UNIX) as connection:
+    connection.connect(address)
+    try:
+        channel.send(connection, ("add_group", ("239.1.1.1", ["h1"])))
+        channel.receive(connection)
+    except (EOFError, ConnectionError):
+        print("refused", channel.running())
+"""
+    command = [sys.executable, "-c", script, any_lab.name]
+    assert subprocess.check_output(command, text=True).startswith("refused")
+    assert any_lab.groups() == {}
+
+
+@only_as_root
+def test_a_lab_needs_no_privilege():
+    script = f"""
+import bierlab
+with bierlab.Lab.start({SMALL!r}) as lab:
+    from bierlab.backends.lab.probe import Probe, send
+    lab.set_loss("h1", "s1", 0)
+    print(send(lab, Probe("h1")).received, lab.exec("h2", ["id", "-u"]).stdout, lab.link_bytes()[0])
+"""
+    without_privilege = ["unshare", "--map-user=1000", "--map-group=1000"]
+    printed = subprocess.check_output([*without_privilege, sys.executable, "-c", script], text=True)
+    assert printed.split() == ["{'h2':", "1}", "0", "103"]
+
+
+def test_a_missing_switch_is_named_and_nothing_falls_back(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BadInput, match="simple_switch_grpc is not on PATH"):
+        Lab.start(SMALL, "bmv2")
+
+
+def test_a_switch_that_cannot_start_is_named_with_its_last_words(monkeypatch, tmp_path):
+    broken = tmp_path / needs.BMV2
+    broken.write_text('#!/bin/sh\n[ "$1" = --help ] && exit\necho "no such library"; exit 3\n')
+    broken.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with pytest.raises(
+        RunFailed, match=r"switch s1 did not start \(exit status 3: no such library"
+    ):
+        Lab.start(SMALL, "bmv2")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"name": "a;b"}, "bad lab name"),
+        ({"backend": "sim"}, "unknown lab back end"),
+        ({"backend": "remote"}, "s1 has no P4Runtime address"),
+        ({"pcap_dir": Path(__file__) / "folder"}, "is not a folder"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_starts(options, message):
+    with pytest.raises(BadInput, match=message):
+        Lab.start(load_topology(SMALL), **options)

@@ -1,0 +1,86 @@
+"""Numbered UDP multicast through a lab, from ordinary sockets, to count losses and duplicates."""
+
+import select
+import socket
+import struct
+import threading
+import time
+from itertools import pairwise
+
+_SO_TIMESTAMPNS = 35
+_NUMBER = struct.Struct("!I")
+_DRAIN_S = 0.3
+
+
+def member_socket(lab, host, address, port):
+    member = lab.udp_socket(host)
+    member.bind((address, port))
+    request = socket.inet_aton(address) + socket.inet_aton("0.0.0.0")
+    member.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, request)
+    member.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+    return member
+
+
+class Stream:
+    """Sends for as long as the `with` block lasts. The lab must have the group."""
+
+    def __init__(self, lab, source, address, receivers, interval_s=0.001, port=5000):
+        self.sent = 0
+        self.numbers = {host: [] for host in receivers}
+        self._times_s = {host: [] for host in receivers}
+        self._sender = lab.udp_socket(source)
+        self._sender.connect((address, port))
+        self._members = {member_socket(lab, host, address, port): host for host in receivers}
+        self._interval_s = interval_s
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run)
+
+    def __enter__(self):
+        self._thread.start()
+        self.until_flowing()
+        return self
+
+    def __exit__(self, *_):
+        self._stopping.set()
+        self._thread.join()
+        for opened in (self._sender, *self._members):
+            opened.close()
+
+    def until_flowing(self, timeout_s=10):
+        """Return once every receiver has a packet that was sent after this call."""
+        first, deadline_s = self.sent + 1, time.monotonic() + timeout_s
+        while stalled := [host for host, got in self.numbers.items() if got[-1:] < [first]]:
+            assert time.monotonic() < deadline_s, f"nothing reaches {stalled}"
+            time.sleep(self._interval_s)
+
+    def duplicates(self):
+        return sum(len(got) - len(set(got)) for got in self.numbers.values())
+
+    def lost(self):
+        return sum(self.sent - len(set(got)) for got in self.numbers.values())
+
+    def gap_s(self):
+        """The longest silence across which a receiver missed packets, by the kernel's clock."""
+        arrivals = (
+            sorted(zip(self.numbers[h], self._times_s[h], strict=True)) for h in self.numbers
+        )
+        pairs = (pair for each in arrivals for pair in pairwise(each))
+        return max((b_s - a_s for (a, a_s), (b, b_s) in pairs if b > a + 1), default=0)
+
+    def _run(self):
+        while not self._stopping.wait(self._interval_s):
+            self._sender.send(_NUMBER.pack(self.sent))
+            self.sent += 1
+            while self._receive(0):
+                pass
+        while self._receive(_DRAIN_S if self.lost() else 0.02):
+            pass
+
+    def _receive(self, timeout_s):
+        ready, _, _ = select.select(self._members, [], [], timeout_s)
+        for member in ready:
+            data, [(_, _, stamp)], _, _ = member.recvmsg(64, 64)
+            seconds, nanoseconds = struct.unpack("ll", stamp)
+            self._times_s[self._members[member]].append(seconds + nanoseconds / 1e9)
+            self.numbers[self._members[member]].append(*_NUMBER.unpack(data))
+        return ready
