@@ -1,1 +1,48 @@
-"""A P4/BIER lab for multicast in AI networks."""
+"""A P4/BIER lab for multicast in AI networks.
+
+The names below load on first use, so that importing the package stays cheap.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bierlab.errors import BadInput, BierlabError, RunFailed
+
+if TYPE_CHECKING:
+    from bierlab.backends.lab.client import Lab
+    from bierlab.backends.sim import Sim
+    from bierlab.experiment.runner import run
+    from bierlab.experiment.spec import Experiment
+    from bierlab.report.results import Result, Results
+    from bierlab.topology.graph import Topology
+    from bierlab.topology.load import load_topology
+
+__all__ = [
+    "BadInput",
+    "BierlabError",
+    "Experiment",
+    "Lab",
+    "Result",
+    "Results",
+    "RunFailed",
+    "Sim",
+    "Topology",
+    "load_topology",
+    "run",
+]
+_HOMES = {
+    "Experiment": "experiment.spec",
+    "Lab": "backends.lab.client",
+    "Result": "report.results",
+    "Results": "report.results",
+    "Sim": "backends.sim",
+    "Topology": "topology.graph",
+    "load_topology": "topology.load",
+    "run": "experiment.runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bierlab' has no attribute {name!r}")
+    return getattr(import_module(f"bierlab.{_HOMES[name]}"), name)

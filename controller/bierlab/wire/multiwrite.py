@@ -19,6 +19,10 @@ UDP_PORT = 0xAB37
 INNER_GROUP = "224.0.0.254"
 """The inner IPv4 destination: RFC 4727's experimental group. The bitstring does the routing."""
 MAX_TARGETS = 16
+CELL_BYTES = 256
+"""Switches add payloads in cells of this size, so a SUM is padded to whole cells."""
+SLOTS = 512
+"""How many requests a switch can gather replies to at once."""
 
 
 class Kind(IntEnum):
@@ -30,6 +34,14 @@ class Kind(IntEnum):
     """Only ask for feedback."""
     ACK = 3
     """The payload is a bitmap of the chunks received, from `floor` on."""
+    PULL = 4
+    """Ask for the `floor` bytes at the address, to be sent back as a SUM."""
+    SUM = 5
+    """The payload is the sum of what the hosts in `receivers` hold."""
+    FETCH = 6
+    """Ring repair: the payload lists the addresses of missing chunks."""
+    CLOSE = 7
+    """Ring repair: the sender needs nothing more."""
 
 
 class Target(Packet):
@@ -46,7 +58,7 @@ class MultiWrite(Packet):
 
     fields_desc: ClassVar[list[Any]] = [
         ByteEnumField("kind", Kind.WRITE, Kind),
-        FlagsField("flags", 0, 8, ["ask"]),
+        FlagsField("flags", 0, 8, ["ask", "merge", "mark", "narrow", "again"]),
         FieldLenField("count", None, count_of="targets", fmt="H"),
         ShortField("op", 0),
         ShortField("step", 0),
@@ -54,6 +66,7 @@ class MultiWrite(Packet):
         IntField("floor", 0),
         IntField("stamp", 0),
         IntField("address", 0),
+        IntField("ticket", 0),
         XBitField("receivers", 0, 256),
         PacketListField("targets", [], Target, count_from=lambda header: header.count),
     ]

@@ -1,0 +1,16 @@
+"""Each back end's link settings, where neither the topology nor the user gives any."""
+
+from typing import NamedTuple
+
+
+class LinkDefaults(NamedTuple):
+    rate_bps: float
+    delay_s: float
+
+
+# In Mininet, a rate at which two cores carry a 16-host AllGather with room to spare.
+LINK_DEFAULTS = {
+    "bmv2": LinkDefaults(20e6, 0.0),
+    "builtin": LinkDefaults(20e6, 0.0),
+    "sim": LinkDefaults(100e9, 1e-6),
+}

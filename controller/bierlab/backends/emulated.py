@@ -1,0 +1,68 @@
+"""The `bmv2` and `builtin` back ends as a Network: host processes on a Mininet lab."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from time import monotonic, sleep
+
+from bierlab.backends.hosts.pool import Pool
+from bierlab.backends.lab.client import Lab
+from bierlab.backends.network import Execution, Memory, Progress
+from bierlab.transport.agent import MakeAgent
+from bierlab.wire.bier import ETHERTYPE
+
+_QUIET_S, _QUIET_TRIES = 0.01, 20
+
+
+class Emulated:
+    """Close it when done. The lab stays up."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.backend, self.topology, self.queue_bytes = lab.backend, lab.topology, lab.queue_bytes
+        self.pool = Pool(
+            {host.name: lab.socket(host.name, ETHERTYPE) for host in lab.topology.hosts}
+        )
+
+    def close(self) -> None:
+        self.pool.close()
+
+    def execute(
+        self, agents: Sequence[MakeAgent], memories: Sequence[Memory], progress: Progress
+    ) -> Execution:
+        lab = self.lab
+        self.pool.load(agents, memories)
+        bytes_before, drops_before, cpu_before = lab.link_bytes(), lab.queue_drops(), lab.cpu_s()
+        idle_before = _idle_s()
+        start_s = self.pool.start()
+        notice_s = start_s - monotonic()
+        self.pool.wait(progress, lab.check)
+        elapsed_s, idle_s = monotonic() - start_s, _idle_s() - idle_before - notice_s
+        cpu_s = [spent - cpu_before[switch] for switch, spent in lab.cpu_s().items()]
+        bytes_after = self._settled_link_bytes()
+        outcomes = self.pool.finish(memories)
+        cpu_s += [outcome.cpu_s for outcome in outcomes]
+        return Execution(
+            reports=[outcome.report for outcome in outcomes],
+            link_bytes=[a - b for a, b in zip(bytes_after, bytes_before, strict=True)],
+            queue_drops=lab.queue_drops() - drops_before + sum(o.drops for o in outcomes),
+            cpu_busy=max(*cpu_s, elapsed_s - idle_s) / elapsed_s,
+        )
+
+    def _settled_link_bytes(self) -> list[int]:
+        """The counters, once the last ACKs have left the queues."""
+        counted = self.lab.link_bytes()
+        for _ in range(_QUIET_TRIES):
+            sleep(_QUIET_S)
+            before, counted = counted, self.lab.link_bytes()
+            if counted == before:
+                break
+        return counted
+
+
+def _idle_s() -> float:
+    """How long the cores that this process may use have idled, on average (proc_stat(5))."""
+    ours = {f"cpu{core}" for core in os.sched_getaffinity(0)}
+    rows = [line.split() for line in Path("/proc/stat").read_text().splitlines()]
+    ticks = sum(int(row[4]) + int(row[5]) for row in rows if row[0] in ours)
+    return ticks / os.sysconf("SC_CLK_TCK") / len(ours)

@@ -1,0 +1,1 @@
+"""Hosts in real time: one process each, running an agent on a packet socket."""

@@ -1,0 +1,113 @@
+"""The host processes. `python -m` this module with pairs of packet and control descriptors.
+
+It imports once and forks, so hosts start at once and share that memory. A host ends when its
+control connection closes, which happens even if the driver is killed.
+"""
+
+import gc
+import os
+import socket
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from select import select
+from time import monotonic, process_time, sleep
+from typing import NamedTuple
+
+import bierlab.transport.endpoint  # noqa: F401
+from bierlab.backends.hosts.ring import Ring
+from bierlab.errors import RunFailed
+from bierlab.transport.agent import Agent, MakeAgent, Report
+
+_STATUS_EVERY_S = 0.25
+
+
+class Job(NamedTuple):
+    """Followed by the buffer. The host answers with a Status, and is then sent the start time."""
+
+    make_agent: MakeAgent
+    memory_bytes: int
+
+
+class Status(NamedTuple):
+    received_chunks: int
+    done: bool
+
+
+class Outcome(NamedTuple):
+    """The answer to any message after the start time. The buffer follows."""
+
+    report: Report
+    cpu_s: float
+    drops: int
+
+
+def serve(sock: socket.socket, control: Connection) -> None:
+    ring = Ring(sock)
+    while True:
+        job: Job = control.recv()
+        memory = bytearray(job.memory_bytes)
+        control.recv_bytes_into(memory)
+        agent = job.make_agent(memoryview(memory))
+        gc.collect()
+        control.send(Status(0, False))
+        start_s = control.recv()
+        sleep(max(0, start_s - monotonic()))
+        cpu_s = process_time()
+        drive(agent, sock, ring, control, start_s)
+        control.recv()
+        control.send(Outcome(agent.report, process_time() - cpu_s, ring.drops()))
+        control.send_bytes(memory)
+
+
+def drive(
+    agent: Agent, sock: socket.socket, ring: Ring, control: Connection, start_s: float
+) -> None:
+    """Move frames between the socket and the agent, until the driver speaks."""
+    watched, driver = [sock.fileno(), control.fileno()], control.fileno()
+    done, status_s = False, _STATUS_EVERY_S
+    while True:
+        for frame in ring.frames():
+            agent.receive(frame, monotonic() - start_s)
+        now_s = monotonic() - start_s
+        if agent.wake_s <= now_s:
+            for outgoing in agent.poll(now_s):
+                sock.send(outgoing)
+        if not done and ((done := agent.done) or now_s > status_s):
+            control.send(Status(agent.report.received_chunks, done))
+            status_s = now_s + _STATUS_EVERY_S
+        timeout_s = min(agent.wake_s - (monotonic() - start_s), _STATUS_EVERY_S)
+        if driver in select(watched, (), (), max(timeout_s, 0))[0]:
+            return
+
+
+def _host(packets: int, commands: int) -> None:
+    control = Connection(commands)
+    with suppress(EOFError, ConnectionError):
+        try:
+            serve(socket.socket(fileno=packets), control)
+        except RunFailed as failure:
+            control.send(failure)
+
+
+def main(descriptors: list[int]) -> None:
+    gc.freeze()
+    gc.disable()  # a collection in the middle of a run would show in its time
+    pairs = list(zip(descriptors[::2], descriptors[1::2], strict=True))
+    for pair in pairs:
+        if not os.fork():
+            for other in set(descriptors) - set(pair):
+                os.close(other)
+            _host(*pair)
+            os._exit(0)
+    for descriptor in descriptors:
+        os.close(descriptor)
+    for _ in pairs:
+        os.wait()
+
+
+if __name__ == "__main__":
+    # Under its own name, so that what the hosts pickle can be found by the driver.
+    from bierlab.backends.hosts import worker
+
+    worker.main([int(argument) for argument in sys.argv[1:]])

@@ -1,0 +1,114 @@
+"""`bierlab run` and `bierlab demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from bierlab.errors import RunFailed
+from bierlab.experiment.spec import DEFAULT_SIZE, DEFAULT_TOPOLOGY, Experiment
+from bierlab.files import check_writable
+
+if TYPE_CHECKING:
+    from bierlab.experiment.runner import Prepared
+    from bierlab.report.results import Results
+
+app = typer.Typer()
+Backend = Annotated[str, Option(help="auto, bmv2, builtin or sim.")]
+_OPS = "allgather, broadcast, moe-dispatch, moe, reducescatter, allreduce, alltoall or fsdp."
+
+
+@app.command()
+def run(
+    op: Annotated[str, typer.Argument(help=_OPS)],
+    topo: Annotated[str, Option(help="A file, a shipped name or a generator.")] = DEFAULT_TOPOLOGY,
+    algo: Annotated[str, Option(help="Algorithms, with commas; all if left out.")] = "",
+    backend: Backend = "auto",
+    size: Annotated[
+        str | None, Option(help=f"As in nccl-tests; {DEFAULT_SIZE} if left out.")
+    ] = None,
+    link_rate: Annotated[
+        str | None, Option(help="Such as 20Mbit; each back end has a default.")
+    ] = None,
+    link_delay: Annotated[str | None, Option(help="Such as 1us.")] = None,
+    loss: Annotated[str | None, Option(help="For each link and direction, such as 1%.")] = None,
+    seed: Annotated[int, Option(help="For data, generated routing and sim's losses.")] = 0,
+    iters: Annotated[int, Option(help="Report the median of this many iterations.")] = 1,
+    groups: Annotated[int, Option(help="AllGather: run in this many groups at once.")] = 1,
+    repair: Annotated[str, Option(help="Who repairs multicast: sender or ring.")] = "sender",
+    dtype: Annotated[
+        str, Option(help="Reductions: int32, or float32 as scaled integers.")
+    ] = "int32",
+    chains: Annotated[
+        int | None, Option(help="Multicast AllGather: ranks that send at once.")
+    ] = None,
+    json: Annotated[Path | None, Option(help="Write the results to this file.")] = None,
+    pcap: Annotated[Path | None, Option(help="Capture each link into this folder.")] = None,
+    p4: Annotated[Path | None, Option("--p4", help="Run your own edit of the P4 program.")] = None,
+    name: Annotated[str | None, Option(help="Run in this lab, which is already up.")] = None,
+    model: Annotated[str | None, Option(help="MoE: a preset or a config.json.")] = None,
+    trace: Annotated[str | None, Option(help="MoE: recorded routing.")] = None,
+    layer: Annotated[
+        int | None, Option(help="MoE: the trace's layer; its first if left out.")
+    ] = None,
+    experts: Annotated[int | None, Option(help="MoE: how many experts.")] = None,
+    top_k: Annotated[int | None, Option(help="MoE: experts for each token.")] = None,
+    token_bytes: Annotated[str | None, Option(help="MoE: a token's size in dispatch.")] = None,
+    tokens: Annotated[int | None, Option(help="MoE: generated tokens for each rank.")] = None,
+    skew: Annotated[float | None, Option(help="MoE: how uneven generated routing is.")] = None,
+) -> None:
+    """Run a collective, check every byte, and print time and bytes beside the lower bound."""
+    given = {key: value for key, value in locals().items() if value not in (None, "")}
+    from bierlab.cli import progress
+    from bierlab.experiment.runner import prepare
+
+    if given.pop("json", None) and json:
+        check_writable(json)
+    prepared = prepare(Experiment(**given | {"op": op}))
+    _announce(prepared)
+    with progress.shown() as advance:
+        results = prepared.run(advance)
+    _print(prepared, results)
+    if json:
+        results.save(json)
+    _check(results)
+
+
+@app.command()
+def demo(backend: Backend = "auto") -> None:
+    """Run AllGather and MoE dispatch by multicast and by unicast on 16 hosts."""
+    from bierlab.cli import progress
+    from bierlab.experiment.demo import experiments
+    from bierlab.experiment.runner import prepare
+
+    parts = [prepare(experiment) for experiment in experiments(backend)]
+    _announce(parts[0])
+    with parts[0].start() as network:
+        for prepared in parts:
+            with progress.shown() as advance:
+                results = prepared.run_on(network, advance)
+            _print(prepared, results)
+            _check(results)
+    print("\nEvery byte was checked. Next: bierlab run --help")
+
+
+def _announce(prepared: "Prepared") -> None:
+    from bierlab.units import format_rate
+
+    topology = prepared.topology
+    rates = sorted({link.rate_bps or 0 for link in topology.links})
+    span = " to ".join(dict.fromkeys(map(format_rate, (rates[0], rates[-1]))))
+    print(f"back end: {prepared.choice.backend} ({prepared.choice.why})")
+    print(f"{topology.name}: {len(topology.hosts)} hosts, links of {span}", flush=True)
+
+
+def _print(prepared: "Prepared", results: "Results") -> None:
+    from bierlab.report.table import table
+
+    print(f"\n{prepared.cases[0].collective.title}\n{table(results)}", flush=True)
+
+
+def _check(results: "Results") -> None:
+    if wrong := [result.algo for result in results.results if result.wrong]:
+        raise RunFailed(f"wrong bytes arrived with {', '.join(dict.fromkeys(wrong))}")

@@ -1,0 +1,101 @@
+"""ReduceScatter, and the operations that pair it with an AllGather."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bierlab.collectives.algorithms import allgather
+from bierlab.collectives.operations.copying import AllGather
+from bierlab.collectives.operations.reducing import AllReduce, Fsdp, ReduceScatter
+from bierlab.collectives.registry import Algorithm, Fabric, algorithm, halvings
+from bierlab.collectives.schedule import Schedule, reduction, together, unicast
+
+
+@algorithm(ReduceScatter, "multicast")
+def by_multicast(op: ReduceScatter, fabric: Fabric) -> Schedule:
+    """Each rank asks all others for its block, and the switches add the answers."""
+    rank = np.arange(op.ranks)
+    own = rank * op.block_bytes
+    return reduction(
+        owner=rank,
+        address=own,
+        length=op.block_bytes,
+        contributors=allgather.peers(AllGather(op.ranks, op.size_bytes)),
+        sources=own[:, None],
+    )
+
+
+@algorithm(ReduceScatter, "ring")
+def by_ring(op: ReduceScatter, fabric: Fabric) -> Schedule:
+    """Each block's sum goes once round the ring, and ends at its owner."""
+    step, rank = np.ogrid[: op.ranks - 1, : op.ranks]
+    block = (rank - step - 1) % op.ranks * op.block_bytes
+    return unicast(
+        step=step,
+        sender=rank,
+        source=block,
+        length=op.block_bytes,
+        receiver=(rank + 1) % op.ranks,
+        address=block,
+        add=True,
+    )
+
+
+@algorithm(ReduceScatter, "halving")
+def by_halving(op: ReduceScatter, fabric: Fabric) -> Schedule:
+    """At each step a rank hands its partner the partner's half of what it still holds."""
+    steps = halvings(op.ranks, "halving")
+    step, rank = np.ogrid[:steps, : op.ranks]
+    level = steps - 1 - step
+    partner = rank ^ 1 << level
+    half = (partner >> level << level) * op.block_bytes
+    return unicast(
+        step=step,
+        sender=rank,
+        source=half,
+        length=op.block_bytes << level,
+        receiver=partner,
+        address=half,
+        add=True,
+    )
+
+
+def scatter_then_gather(
+    op: AllReduce, fabric: Fabric, scatter: Algorithm[ReduceScatter], gather: Algorithm[AllGather]
+) -> Schedule:
+    first = scatter(ReduceScatter(op.ranks, op.size_bytes), fabric)
+    second = gather(AllGather(op.ranks, op.size_bytes), fabric)
+    return together(first, second.shifted(step=int(first.step.max()) + 1))
+
+
+@algorithm(AllReduce, "multicast")
+def allreduce_by_multicast(op: AllReduce, fabric: Fabric) -> Schedule:
+    """Sums come down a link while contributions go up it, so both halves run at once."""
+    return scatter_then_gather(op, fabric, by_multicast, allgather.by_multicast).pipelined()
+
+
+@algorithm(AllReduce, "rabenseifner")
+def allreduce_by_rabenseifner(op: AllReduce, fabric: Fabric) -> Schedule:
+    """Halving, then doubling. With ranks' bits reversed, the largest steps join neighbours."""
+    bits = halvings(op.ranks, "rabenseifner")
+    mirrored = np.array([int(f"{rank:0{bits}b}"[::-1], 2) for rank in range(op.ranks)])
+    steps = scatter_then_gather(op, fabric, by_halving, allgather.by_doubling)
+    return replace(steps, sender=mirrored[steps.sender], receiver=mirrored[steps.receiver])
+
+
+@algorithm(AllReduce, "ring")
+def allreduce_by_ring(op: AllReduce, fabric: Fabric) -> Schedule:
+    return scatter_then_gather(op, fabric, by_ring, allgather.by_ring)
+
+
+@algorithm(Fsdp, "multicast")
+def fsdp_by_multicast(op: Fsdp, fabric: Fabric) -> Schedule:
+    """The AllGather fills the links towards the hosts, and the reduction those from them."""
+    gather = allgather.by_multicast(op.gather, fabric).shifted(address=op.size_bytes)
+    return together(by_multicast(op.scatter, fabric), gather)
+
+
+@algorithm(Fsdp, "ring")
+def fsdp_by_rings(op: Fsdp, fabric: Fabric) -> Schedule:
+    gather = allgather.by_ring(op.gather, fabric).shifted(address=op.size_bytes)
+    return together(by_ring(op.scatter, fabric), gather)

@@ -1,0 +1,113 @@
+"""What a collective operation must achieve, apart from any algorithm for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bierlab.collectives.scaling import Scale
+from bierlab.collectives.schedule import Ints
+from bierlab.errors import BadInput
+
+Bytes = NDArray[np.uint8]
+ELEMENT_BYTES = 4
+
+
+class Region(NamedTuple):
+    """Bytes at an address in one rank's buffer."""
+
+    rank: int
+    address: int
+    data: Bytes
+    values: NDArray[np.float64] | None = None
+    """The real numbers that the bytes stand for, where they are scaled integers."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One iteration's data."""
+
+    inputs: list[Region]
+    announcement: Bytes
+    """What each rank tells all others before the data moves, a row a rank."""
+    scale: Scale | None = None
+
+
+class Check(NamedTuple):
+    wrong: int
+    """Output bytes that differ, are missing, or stand for a number outside the error bound."""
+    error: float
+    """The largest distance of a scaled output from its true value."""
+
+
+class Collective(ABC):
+    op: ClassVar[str]
+    lane: ClassVar[str] = ">i4"
+    """The NumPy type in which payloads are added."""
+    ranks: int
+    size_bytes: int
+    """The size as nccl-tests count it."""
+    notes: tuple[str, ...] = ()
+    """What was assumed."""
+
+    @property
+    def title(self) -> str:
+        return self.op
+
+    @property
+    def bus_factor(self) -> float:
+        """busbw over algbw, as in nccl-tests."""
+        return (self.ranks - 1) / self.ranks
+
+    @abstractmethod
+    def dataset(self, rng: np.random.Generator) -> Dataset:
+        """What the ranks hold at the start."""
+
+    @abstractmethod
+    def outputs(self, dataset: Dataset) -> Iterator[Region]:
+        """What they must hold at the end, worked out without any schedule."""
+
+    @abstractmethod
+    def crossing(self, side: Ints) -> tuple[Ints, Ints]:
+        """The least payload that must enter, and leave, each group of ranks.
+
+        `side` gives each rank's group, of two or more.
+        """
+
+    def computations(self) -> Mapping[int, Callable[[Dataset, Sequence[Bytes]], None]]:
+        """Untimed work on the ranks' buffers, by the step before which all ranks stop for it."""
+        return {}
+
+    def check(self, dataset: Dataset, memories: Sequence[Bytes]) -> Check:
+        wrong, error = 0, 0.0
+        for rank, address, data, values in self.outputs(dataset):
+            held = memories[rank][address : address + len(data)]
+            right = held == data[: len(held)]
+            if values is not None and dataset.scale and len(held) == len(data):
+                errors = np.abs(dataset.scale.decode(held) - values)
+                within = errors <= dataset.scale.error_bound * (1 + 1e-6)
+                right &= within.repeat(np.dtype(self.lane).itemsize)
+                error = max(error, float(errors.max(initial=0)))
+            wrong += len(data) - int(np.count_nonzero(right))
+        return Check(wrong, error)
+
+    def _barrier(self) -> Bytes:
+        """An announcement that says only that a rank is ready."""
+        return np.ones((self.ranks, ELEMENT_BYTES), np.uint8)
+
+
+def block_bytes(op: str, size_bytes: int, blocks: int) -> int:
+    """One of equal blocks of whole elements. What is left over is dropped, as in nccl-tests."""
+    if size_bytes < blocks * ELEMENT_BYTES:
+        raise BadInput(
+            f"{op} among {blocks} ranks needs a --size of at least {blocks * ELEMENT_BYTES} bytes, "
+            "one element a rank"
+        )
+    return size_bytes // (blocks * ELEMENT_BYTES) * ELEMENT_BYTES
+
+
+def random_bytes(rng: np.random.Generator, count: int) -> Bytes:
+    return rng.bit_generator.random_raw(-(-count // 8)).view(np.uint8)[:count]

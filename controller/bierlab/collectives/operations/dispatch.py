@@ -1,0 +1,91 @@
+"""MoE dispatch: each token goes to the ranks that hold its experts."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from bierlab.collectives.collective import Bytes, Collective, Dataset, Region, random_bytes
+from bierlab.collectives.schedule import NOBODY, Ints, occurrences
+from bierlab.collectives.workload import Workload
+
+
+class Dispatch(Collective):
+    """A rank's buffer holds its own tokens and then, from `output_address`, those it receives.
+
+    Those are packed in DeepEP's order: by source rank, then by token, each token once.
+    """
+
+    op = "moe-dispatch"
+
+    def __init__(self, ranks: int, workload: Workload) -> None:
+        self.ranks, self.workload, self.notes = ranks, workload, workload.notes
+        self.token_bytes = workload.token_bytes
+        tokens = len(workload.topk_ids)
+        self.sender = np.arange(tokens) * ranks // tokens
+        """Each token's rank."""
+        self.source = occurrences(self.sender) * self.token_bytes
+        self.output_address = int(self.source.max()) + self.token_bytes
+        experts = np.sort(workload.topk_ids, axis=1).astype(np.int64)
+        self.expert_ranks = np.where(experts < 0, NOBODY, experts * ranks // workload.experts)
+        """`[tokens, k]`: the rank of each of a token's experts, rising."""
+        self.receivers = without_repeats(self.expert_ranks)
+        self.size_bytes = int(np.count_nonzero(self.receivers >= 0)) * self.token_bytes // ranks
+
+    @property
+    def title(self) -> str:
+        tokens, k = self.receivers.shape
+        return (
+            f"{self.op}: {self.workload.name}, {tokens} tokens of {self.token_bytes} bytes, "
+            f"top-{k} of {self.workload.experts} experts"
+        )
+
+    @cached_property
+    def addresses(self) -> Ints:
+        """`[tokens, k]`: where a token lies at each of `expert_ranks`."""
+        slots = places(self.receivers)
+        for k in range(1, slots.shape[1]):
+            slots[:, k] = np.where(self.receivers[:, k] == NOBODY, slots[:, k - 1], slots[:, k])
+        return self.output_address + slots * self.token_bytes
+
+    def _counts(self) -> Bytes:
+        """How many tokens each rank has for each other, from which the addresses follow."""
+        token, k = np.nonzero(self.receivers != NOBODY)
+        counts = np.zeros((self.ranks, self.ranks), ">u4")
+        np.add.at(counts, (self.sender[token], self.receivers[token, k]), 1)
+        return counts.view(np.uint8)
+
+    def dataset(self, rng: np.random.Generator) -> Dataset:
+        sizes = np.bincount(self.sender, minlength=self.ranks) * self.token_bytes
+        inputs = [Region(rank, 0, random_bytes(rng, size)) for rank, size in enumerate(sizes)]
+        return Dataset(inputs, self._counts())
+
+    def outputs(self, dataset: Dataset) -> Iterator[Region]:
+        tokens = np.concatenate([region.data for region in dataset.inputs]).reshape(
+            -1, self.token_bytes
+        )
+        for rank in range(self.ranks):
+            wanted = (self.expert_ranks == rank).any(axis=1)
+            yield Region(rank, self.output_address, tokens[wanted].ravel())
+
+    def crossing(self, side: Ints) -> tuple[Ints, Ints]:
+        home = side[self.sender]
+        away = np.where(self.receivers == NOBODY, NOBODY, side[self.receivers])
+        away[away == home[:, None]] = NOBODY
+        away = without_repeats(np.sort(away, axis=1))
+        groups = side.max() + 1
+        entering = np.bincount(away[away != NOBODY], minlength=groups)
+        leaving = np.bincount(home[(away != NOBODY).any(axis=1)], minlength=groups)
+        return entering * self.token_bytes, leaving * self.token_bytes
+
+
+def places(ranks: Ints) -> Ints:
+    """For each entry, how many before it name the same rank; 0 for NOBODY."""
+    return np.where(ranks == NOBODY, 0, occurrences(ranks.ravel() - NOBODY).reshape(ranks.shape))
+
+
+def without_repeats(rows: Ints) -> Ints:
+    """Sorted rows, with NOBODY in place of each value that repeats the one before."""
+    distinct = rows.copy()
+    distinct[:, 1:][rows[:, 1:] == rows[:, :-1]] = NOBODY
+    return distinct

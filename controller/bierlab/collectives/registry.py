@@ -1,0 +1,77 @@
+"""Algorithms by operation and name. Each file in `algorithms/` registers its own."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bierlab.collectives.collective import Collective
+from bierlab.collectives.schedule import Ints, Schedule
+from bierlab.errors import BadInput
+from bierlab.topology.graph import Topology
+
+
+@dataclass(frozen=True)
+class Fabric:
+    """What an algorithm may know besides the operation."""
+
+    topology: Topology
+    chains: int | None = None
+    """How many ranks send at once in a multicast AllGather; None for all."""
+
+    @cached_property
+    def leaf(self) -> Ints:
+        """For each rank, a number for the switch that it hangs from."""
+        return leaves(self.topology)
+
+
+def leaves(topology: Topology) -> Ints:
+    switches = [topology.attachment[host.name].node for host in topology.hosts]
+    return np.unique(switches, return_inverse=True)[1]
+
+
+class Unsuited(BadInput):
+    """An algorithm that cannot run on this fabric. A run of all algorithms leaves it out."""
+
+
+class Inapplicable(Unsuited):
+    """An algorithm for another case altogether. A run of all algorithms does not mention it."""
+
+
+C = TypeVar("C", bound=Collective)
+Algorithm = Callable[[C, Fabric], Schedule]
+_ALGORITHMS: dict[str, dict[str, Algorithm[Any]]] = {}
+
+
+def algorithm(operation: type[C], name: str) -> Callable[[Algorithm[C]], Algorithm[C]]:
+    """Register a function as the algorithm `name` for `operation`."""
+
+    def register(function: Algorithm[C]) -> Algorithm[C]:
+        _ALGORITHMS.setdefault(operation.op, {})[name] = function
+        return function
+
+    return register
+
+
+def algorithms(op: str) -> dict[str, Algorithm[Any]]:
+    """The algorithms for `op`, multicast first."""
+    _import_shipped()
+    return dict(sorted(_ALGORITHMS[op].items(), key=lambda item: item[0] != "multicast"))
+
+
+@cache
+def _import_shipped() -> None:
+    package = importlib.import_module("bierlab.collectives.algorithms")
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
+
+
+def halvings(ranks: int, name: str) -> int:
+    """log2 of `ranks`, for an algorithm that needs a power of two."""
+    if ranks & (ranks - 1):
+        raise Unsuited(f"{name} needs a power of two of ranks, not {ranks}; use ring")
+    return ranks.bit_length() - 1

@@ -1,0 +1,188 @@
+"""A schedule: every write of a collective, in columns, so that millions of them stay cheap.
+
+Each rank has one flat buffer. A write takes `length` bytes at `source` in its sender's buffer
+to each of its receivers' addresses. Its bytes leave as soon as every write of an earlier step
+to those same bytes has arrived, so steps pipeline by themselves.
+"""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Ints = NDArray[np.int64]
+NOBODY = -1
+"""Pads a row of receivers."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    # One row for each write:
+    step: Ints
+    stage: Ints
+    """Writes of one stage share the links at the same time. Pacing plans stage by stage."""
+    sender: Ints
+    source: Ints
+    length: Ints
+    add: NDArray[np.bool_]
+    """Whether receivers add the payload to what they hold."""
+    pull: NDArray[np.bool_]
+    """Whether it runs backwards: the receivers' bytes are added, on the way, to the sender's."""
+    after: Ints
+    """An address of the sender's that earlier steps must fill first, or -1."""
+    # One row for each receiver of each write, ordered by write:
+    write: Ints
+    receiver: Ints
+    address: Ints
+
+    def __len__(self) -> int:
+        return len(self.step)
+
+    def extent(self, ranks: int) -> Ints:
+        """How many bytes of each rank's buffer the schedule touches."""
+        extent = np.zeros(ranks, np.int64)
+        np.maximum.at(extent, self.sender, self.source + self.length)
+        np.maximum.at(extent, self.receiver, self.address + self.length[self.write])
+        return extent
+
+    def pipelined(self) -> "Schedule":
+        """The same writes, for an algorithm whose steps all run at once."""
+        return replace(self, stage=np.zeros_like(self.stage))
+
+    def shifted(self, address: int = 0, step: int = 0) -> "Schedule":
+        """The same writes, further up in memory or later."""
+        return replace(
+            self,
+            step=self.step + step,
+            stage=self.stage + step,
+            source=self.source + address,
+            after=np.where(self.after < 0, -1, self.after + address),
+            address=self.address + address,
+        )
+
+    def regrouped(self, origin: Ints, target: Ints, write: Ints) -> "Schedule":
+        """Writes that copy rows `origin`; receiver row `target[i]` goes to new write `write[i]`."""
+        per_write = {name: getattr(self, name)[origin] for name in _WRITE_COLUMNS}
+        return Schedule(
+            **per_write, write=write, receiver=self.receiver[target], address=self.address[target]
+        )
+
+    def take(self, rows: Ints) -> "Schedule":
+        """The writes at `rows`, in that order. A row may be taken more than once."""
+        first = np.searchsorted(self.write, np.arange(len(self) + 1))
+        write, place = expand(np.diff(first)[rows])
+        return self.regrouped(rows, first[rows][write] + place, write)
+
+
+_WRITE_COLUMNS = [
+    f.name for f in fields(Schedule) if f.name not in ("write", "receiver", "address")
+]
+
+
+def expand(counts: Ints) -> tuple[Ints, Ints]:
+    """For `counts[i]` items in row i: each item's row, and its place in that row."""
+    row = np.repeat(np.arange(len(counts)), counts)
+    return row, np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
+
+
+def occurrences(values: Ints) -> Ints:
+    """For each of some small natural numbers, how many equal ones come before it."""
+    before = np.empty_like(values)
+    before[np.argsort(values, kind="stable")] = expand(np.bincount(values))[1]
+    return before
+
+
+def multicast(
+    *,
+    sender: ArrayLike,
+    source: ArrayLike,
+    length: ArrayLike,
+    receivers: ArrayLike,
+    addresses: ArrayLike,
+    step: ArrayLike = 0,
+    add: ArrayLike = False,
+    after: ArrayLike = -1,
+) -> Schedule:
+    """Writes to several ranks each. Arguments broadcast as NumPy's do.
+
+    `receivers` and `addresses` have one more axis than the rest, padded with NOBODY. A write with
+    no bytes or no receiver is left out.
+    """
+    to, at = np.broadcast_arrays(receivers, addresses)
+    *columns, _ = np.broadcast_arrays(step, sender, source, length, after, add, to[..., 0])
+    shape = (*columns[0].shape, to.shape[-1])
+    to, at = (np.broadcast_to(rows, shape).reshape(-1, shape[-1]) for rows in (to, at))
+    real = (to != NOBODY) & (columns[3].reshape(-1, 1) > 0)
+    fan_out = real.sum(axis=1)
+    steps, senders, sources, lengths, afters, adds = (
+        column.ravel()[fan_out > 0].astype(np.int64) for column in columns
+    )
+    return Schedule(
+        step=steps,
+        stage=steps,
+        sender=senders,
+        source=sources,
+        length=lengths,
+        add=adds.astype(bool),
+        pull=np.zeros(len(steps), bool),
+        after=afters,
+        write=np.repeat(np.arange(len(steps)), fan_out[fan_out > 0]),
+        receiver=to[real].astype(np.int64, copy=False),
+        address=at[real].astype(np.int64, copy=False),
+    )
+
+
+def unicast(
+    *,
+    sender: ArrayLike,
+    source: ArrayLike,
+    length: ArrayLike,
+    receiver: ArrayLike,
+    address: ArrayLike,
+    step: ArrayLike = 0,
+    add: ArrayLike = False,
+) -> Schedule:
+    """Writes to one rank each. Arguments broadcast as NumPy's do. A write to oneself is a copy."""
+    return multicast(
+        sender=sender,
+        source=source,
+        length=length,
+        receivers=np.asarray(receiver)[..., None],
+        addresses=np.asarray(address)[..., None],
+        step=step,
+        add=add,
+    )
+
+
+def reduction(
+    *,
+    owner: ArrayLike,
+    address: ArrayLike,
+    length: ArrayLike,
+    contributors: ArrayLike,
+    sources: ArrayLike,
+    step: ArrayLike = 0,
+) -> Schedule:
+    """Add the bytes of several other ranks to the owner's, in the switches: a multicast reversed.
+
+    The contributors' bytes must be ready before any frame is sent.
+    """
+    writes = multicast(
+        sender=owner,
+        source=address,
+        length=length,
+        receivers=contributors,
+        addresses=sources,
+        step=step,
+        add=True,
+    )
+    return replace(writes, pull=writes.add)
+
+
+def together(*parts: Schedule) -> Schedule:
+    """One schedule with the writes of all `parts`."""
+    starts = np.cumsum([0, *map(len, parts[:-1])])
+    moved = [replace(p, write=p.write + start) for p, start in zip(parts, starts, strict=True)]
+    return Schedule(
+        **{f.name: np.concatenate([getattr(p, f.name) for p in moved]) for f in fields(Schedule)}
+    )

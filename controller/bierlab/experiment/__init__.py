@@ -1,0 +1,1 @@
+"""The Python API for runs: describe an Experiment, `run` it, and read the Results."""

@@ -1,0 +1,100 @@
+"""The collectives and schedules that an Experiment asks for, all checked before anything starts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bierlab.collectives.collective import Collective
+from bierlab.collectives.operations.copying import AllGather, AllToAll, Broadcast
+from bierlab.collectives.operations.dispatch import Dispatch
+from bierlab.collectives.operations.moe import Moe
+from bierlab.collectives.operations.reducing import AllReduce, Fsdp, ReduceScatter
+from bierlab.collectives.registry import Fabric, Inapplicable, Unsuited, algorithms
+from bierlab.collectives.schedule import Schedule
+from bierlab.collectives.workload import Workload
+from bierlab.collectives.workload.load import load_workload
+from bierlab.errors import BadInput, unknown
+from bierlab.experiment.spec import DEFAULT_SIZE, Experiment, quantity
+from bierlab.topology.graph import Topology
+from bierlab.units import parse_size
+
+_WORKLOAD_OPTIONS = "model", "trace", "layer", "experts", "top_k", "token_bytes", "tokens", "skew"
+_OPERATIONS: dict[type[Collective], tuple[str, ...]] = {
+    AllGather: ("size", "groups", "chains", "repair"),
+    Broadcast: ("size", "repair"),
+    Dispatch: _WORKLOAD_OPTIONS,
+    Moe: _WORKLOAD_OPTIONS,
+    ReduceScatter: ("size", "dtype"),
+    AllReduce: ("size", "dtype"),
+    AllToAll: ("size",),
+    Fsdp: ("size", "dtype"),
+}
+"""Each operation, with the options that only some take."""
+
+
+class Case(NamedTuple):
+    collective: Collective
+    algo: str
+    schedule: Schedule
+
+
+def collectives(experiment: Experiment, ranks: int) -> list[Collective]:
+    """One for each size."""
+    by_name = {operation.op: operation for operation in _OPERATIONS}
+    if experiment.op.lower() not in by_name:
+        raise unknown("operation", experiment.op, by_name)
+    if ranks < 2:
+        raise BadInput("a collective needs a topology with two hosts or more")
+    operation = by_name[experiment.op.lower()]
+    own = _OPERATIONS[operation]
+    others = [name for names in _OPERATIONS.values() for name in names if name not in own]
+    experiment.refuse(others, f"does not apply to {operation.op}")
+    make: Callable[..., Collective] = operation
+    if "size" not in own:
+        return [make(ranks, _workload(experiment, ranks))]
+    shape = {name: getattr(experiment, name) for name in own if name in ("groups", "dtype")}
+    return [make(ranks, size_bytes, **shape) for size_bytes in _sizes(experiment)]
+
+
+def _sizes(experiment: Experiment) -> list[int]:
+    size = DEFAULT_SIZE if experiment.size is None else experiment.size
+    sizes = [
+        quantity("size", s, parse_size) for s in ([size] if isinstance(size, int | str) else size)
+    ]
+    if not sizes or min(sizes) < 1:
+        raise BadInput("--size must be 1 byte or more")
+    return sizes
+
+
+def algorithm_names(experiment: Experiment) -> list[str]:
+    known = algorithms(experiment.op.lower())
+    asked = experiment.algo.split(",") if isinstance(experiment.algo, str) else experiment.algo
+    names = [name.strip().lower() for name in asked if name.strip()]
+    for name in names:
+        if name not in known:
+            raise unknown(f"{experiment.op} algorithm", name, known)
+    return list(dict.fromkeys(names or known))
+
+
+def cases(experiment: Experiment, topology: Topology) -> tuple[list[Case], dict[str, str]]:
+    """What to run, and the algorithms left out of an unnamed list, each with the reason."""
+    fabric = Fabric(topology, experiment.chains)
+    found, skipped = [], {}
+    for collective in collectives(experiment, len(topology.hosts)):
+        for name in algorithm_names(experiment):
+            try:
+                found.append(
+                    Case(collective, name, algorithms(collective.op)[name](collective, fabric))
+                )
+            except Unsuited as reason:
+                if experiment.algo:
+                    raise
+                if not isinstance(reason, Inapplicable):
+                    skipped[name] = str(reason)
+    return found, skipped
+
+
+def _workload(experiment: Experiment, ranks: int) -> Workload:
+    options = {name: getattr(experiment, name) for name in _WORKLOAD_OPTIONS}
+    if experiment.token_bytes is not None:
+        options["token_bytes"] = quantity("token-bytes", experiment.token_bytes, parse_size)
+    return load_workload(ranks, seed=experiment.seed, **options)

@@ -1,0 +1,176 @@
+"""Runs one schedule on a network: fills the buffers, moves the data, and checks every byte."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bierlab.backends.network import Execution, Memory, Network
+from bierlab.collectives.algorithms import allgather
+from bierlab.collectives.bounds import cut_bound_s
+from bierlab.collectives.collective import Bytes, Collective, Dataset, Region
+from bierlab.collectives.operations.copying import AllGather
+from bierlab.collectives.registry import Fabric
+from bierlab.collectives.schedule import Schedule
+from bierlab.experiment.cases import Case
+from bierlab.experiment.deployment import Deploy, with_sender_repair
+from bierlab.report.results import LinkBytes, Result
+from bierlab.topology.graph import Topology
+from bierlab.transport.planning import feedback_sub_domain
+
+_CPU_MARGIN = 1.15
+_CPU_BUSY = 0.8
+Progress = Callable[[str, float], None]
+"""Told what is running, and the share of it that is done."""
+
+
+@dataclass
+class _Trial:
+    """One iteration: an execution for each phase, and the check of the outputs."""
+
+    phases: list[Execution] = field(default_factory=list)
+    wrong: int = 0
+    cpu_limited: bool = False
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def completion_s(self) -> float:
+        return sum(phase.completion_s for phase in self.phases)
+
+    @property
+    def link_bytes(self) -> list[int]:
+        return [sum(arc) for arc in zip(*(phase.link_bytes for phase in self.phases), strict=True)]
+
+    def total(self, figure: str) -> int:
+        return sum(getattr(report, figure) for phase in self.phases for report in phase.reports)
+
+
+class _Job:
+    """A collective and a schedule for it, made ready for a network."""
+
+    def __init__(
+        self, network: Network, op: Collective, schedule: Schedule, deploy: Deploy
+    ) -> None:
+        self._network, self._collective, self._extent = network, op, schedule.extent(op.ranks)
+        self._phases = {step: deploy(network, part, op.lane) for step, part in phases(op, schedule)}
+
+    def run(self, dataset: Dataset, progress: Callable[[float], None] = lambda _: None) -> _Trial:
+        memories, trial = _buffers(self._extent.tolist(), dataset.inputs), _Trial()
+        chunks = max(1, sum(phase.chunks for phase in self._phases.values()))
+        for step, phase in self._phases.items():
+            if compute := self._collective.computations().get(step):
+                compute(dataset, memories)
+            execution = self._network.execute(
+                phase.agents(),
+                memories,
+                lambda received: progress((trial.total("received_chunks") + received) / chunks),
+            )
+            trial.phases.append(execution)
+            trial.cpu_limited |= _cpu_limited(execution, phase.links_s, self._network.topology)
+            trial.details |= execution.details
+        trial.wrong, error = self._collective.check(dataset, memories)
+        if dataset.scale:
+            trial.details |= {"error": error, "error_bound": dataset.scale.error_bound}
+        if len(trial.phases) > 1:
+            trial.details["phases_s"] = [phase.completion_s for phase in trial.phases]
+        return trial
+
+
+def measure(
+    network: Network,
+    case: Case,
+    *,
+    seed: int = 0,
+    iters: int = 1,
+    progress: Progress | None = None,
+    deploy: Deploy = with_sender_repair,
+) -> Result:
+    """Run a case `iters` times, and report the iteration with the median time."""
+    collective, rng = case.collective, np.random.default_rng(seed)
+    job, trials = _Job(network, collective, case.schedule, deploy), []
+
+    def advance(share: float) -> None:
+        if progress:
+            progress(case.algo, (len(trials) + share) / iters)
+
+    for _ in range(iters):
+        advance(0)
+        dataset = collective.dataset(rng)
+        setup = _announce(network, dataset.announcement)
+        trials.append((job.run(dataset, advance), setup))
+    times_s = [trial.completion_s for trial, _ in trials]
+    trial, setup = trials[np.argsort(times_s)[iters // 2]]
+    return summary(
+        network.topology,
+        case,
+        trial.completion_s,
+        trial.link_bytes,
+        wrong=max(each.wrong + before.wrong for each, before in trials),
+        retransmitted_bytes=trial.total("retransmitted_bytes"),
+        setup_s=setup.completion_s,
+        setup_bytes=sum(setup.link_bytes),
+        cpu_limited=trial.cpu_limited,
+        queue_drops=sum(phase.queue_drops for phase in trial.phases),
+        feedback_frames=trial.total("feedback_frames"),
+        iterations_s=times_s,
+        details=trial.details,
+    )
+
+
+def phases(collective: Collective, schedule: Schedule) -> Iterator[tuple[int, Schedule]]:
+    """The schedule, cut where all ranks stop to compute, with the first step of each piece."""
+    for first, end in pairwise([0, *sorted(collective.computations()), schedule.step.max() + 1]):
+        yield first, schedule.take(np.flatnonzero((first <= schedule.step) & (schedule.step < end)))
+
+
+def summary(
+    topology: Topology, case: Case, completion_s: float, link_bytes: Iterable[int], **rest: Any
+) -> Result:
+    """A Result, with the figures that follow from a time and the bytes on each arc."""
+    collective = case.collective
+    algbw = collective.size_bytes / completion_s if completion_s else 0.0
+    links = [
+        LinkBytes(src=arc.src.node, dst=arc.dst.node, wire_bytes=sent)
+        for arc, sent in zip(topology.arcs, link_bytes, strict=True)
+    ]
+    return Result(
+        op=collective.op,
+        algo=case.algo,
+        ranks=collective.ranks,
+        size_bytes=collective.size_bytes,
+        completion_s=completion_s,
+        bound_s=cut_bound_s(collective, topology),
+        wire_bytes=sum(link.wire_bytes for link in links),
+        algbw_bytes_per_s=algbw,
+        busbw_bytes_per_s=algbw * collective.bus_factor,
+        links=links,
+        **rest,
+    )
+
+
+def _announce(network: Network, rows: Bytes) -> _Trial:
+    """What precedes the data: an AllGather of each rank's announcement, which is a barrier too."""
+    gather = AllGather(len(rows), rows.size)
+    schedule = allgather.by_multicast(gather, Fabric(network.topology))
+    deploy = partial(with_sender_repair, sub_domain=feedback_sub_domain(network.topology))
+    inputs = [Region(rank, rank * row.size, row) for rank, row in enumerate(rows)]
+    return _Job(network, gather, schedule, deploy).run(Dataset(inputs, rows))
+
+
+def _buffers(sizes: list[int], inputs: Sequence[Region]) -> list[Memory]:
+    for rank, address, data, _ in inputs:
+        sizes[rank] = max(sizes[rank], address + len(data))
+    memories = [np.zeros(size, np.uint8) for size in sizes]
+    for rank, address, data, _ in inputs:
+        memories[rank][address : address + len(data)] = data
+    return memories
+
+
+def _cpu_limited(execution: Execution, links_s: float, topology: Topology) -> bool:
+    """Real time well beyond what the links need, unless lossy links and an idle CPU explain it."""
+    if execution.cpu_busy is None or execution.completion_s < _CPU_MARGIN * links_s:
+        return False
+    return execution.cpu_busy > _CPU_BUSY or not any(link.loss for link in topology.links)

@@ -1,0 +1,125 @@
+"""`run`: from an Experiment to its Results."""
+
+import platform
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from bierlab.backends.emulated import Emulated
+from bierlab.backends.lab.client import Lab
+from bierlab.backends.network import Network
+from bierlab.errors import unknown
+from bierlab.experiment import limits, networks
+from bierlab.experiment.cases import Case, algorithm_names, cases
+from bierlab.experiment.choice import Choice, choose_backend, with_link_settings
+from bierlab.experiment.deployment import REPAIRS
+from bierlab.experiment.measure import Progress, measure
+from bierlab.experiment.spec import Experiment
+from bierlab.program import compile_p4, shipped
+from bierlab.report.results import Result, Results
+from bierlab.topology.files import to_yaml
+from bierlab.topology.graph import Topology
+from bierlab.topology.load import load_topology
+
+_PACKAGES = "bierlab", "numpy", "scapy", "llvmlite"
+_FIXED_BY_A_LAB = "topo", "backend", "link_rate", "link_delay", "loss", "pcap", "p4"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An Experiment that has passed every check. Nothing has started yet."""
+
+    experiment: Experiment
+    choice: Choice
+    topology: Topology
+    p4_sha256: str
+    cases: Sequence[Case]
+    skipped: dict[str, str]
+    start: Callable[[], AbstractContextManager[Network]]
+
+    def run(self, progress: Progress | None = None) -> Results:
+        with self.start() as network:
+            return self.run_on(network, progress)
+
+    def run_on(self, network: Network, progress: Progress | None = None) -> Results:
+        experiment = self.experiment
+        results = [self._measure(network, case, progress) for case in self.cases]
+        return Results(
+            backend=self.choice.backend,
+            backend_note=self.choice.why,
+            arguments=_arguments(experiment),
+            topology=to_yaml(self.topology),
+            versions={name: version(name) for name in _PACKAGES}
+            | {"python": platform.python_version(), "kernel": platform.release()},
+            p4_sha256=self.p4_sha256,
+            skipped=self.skipped,
+            notes=self.cases[0].collective.notes,
+            results=results,
+        )
+
+    def _measure(self, network: Network, case: Case, progress: Progress | None) -> Result:
+        seed, iters = self.experiment.seed, self.experiment.iters
+        deploy = REPAIRS[self.experiment.repair if case.algo == "multicast" else "sender"]
+        return measure(network, case, seed=seed, iters=iters, progress=progress, deploy=deploy)
+
+
+def run(experiment: Experiment, progress: Progress | None = None) -> Results:
+    """Run each algorithm, and check every byte. See `Results.exact`.
+
+    Raises BadInput before anything starts, or RunFailed.
+    """
+    return prepare(experiment).run(progress)
+
+
+def prepare(experiment: Experiment) -> Prepared:
+    if experiment.repair not in REPAIRS:
+        raise unknown("repair mode", experiment.repair, REPAIRS)
+    if experiment.name is not None:
+        return _in_lab(experiment, experiment.name)
+    choice = choose_backend(experiment.backend)
+    topo = experiment.topo
+    topology = topo if isinstance(topo, Topology) else load_topology(topo)
+    topology = with_link_settings(experiment, topology, choice.backend)
+    checked = _checked_cases(experiment, topology, choice.backend)
+    program = compile_p4(Path(experiment.p4)) if experiment.p4 else shipped()
+    pcap = Path(experiment.pcap) if experiment.pcap else None
+
+    def start() -> AbstractContextManager[Network]:
+        return networks.started(topology, choice.backend, program, experiment.seed, pcap)
+
+    return Prepared(experiment, choice, topology, program.sha256, *checked, start)
+
+
+def _in_lab(experiment: Experiment, name: str) -> Prepared:
+    experiment.refuse(_FIXED_BY_A_LAB, "cannot go with --name: the lab that is up decides it")
+    lab = Lab.attach(name)
+    choice = Choice(lab.backend, f"the lab {name}, whose other traffic counts in the wire bytes")
+    checked = _checked_cases(experiment, lab.topology, lab.backend)
+    return Prepared(
+        experiment, choice, lab.topology, lab.p4_sha256, *checked, lambda: closing(Emulated(lab))
+    )
+
+
+def _checked_cases(
+    experiment: Experiment, topology: Topology, backend: str
+) -> tuple[list[Case], dict[str, str]]:
+    limits.check_ranks(len(topology.hosts), backend)
+    found, skipped = cases(experiment, topology)
+    for case in found:
+        limits.check_size(case)
+    return found, skipped
+
+
+def _arguments(experiment: Experiment) -> dict[str, Any]:
+    given = {field.name: getattr(experiment, field.name) for field in fields(experiment)}
+    topo = experiment.topo
+    given |= {"topo": topo.name if isinstance(topo, Topology) else topo}
+    given |= {"algo": algorithm_names(experiment)}
+    return {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in given.items()
+        if value is not None
+    }

@@ -1,0 +1,70 @@
+"""What to run. The fields are the options of `bierlab run`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from bierlab.errors import BadInput
+from bierlab.topology.graph import Topology
+
+DEFAULT_TOPOLOGY = "leaf-spine:leaves=4,hosts=4,spines=1"
+DEFAULT_SIZE = "4M"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Sizes, rates, times and fractions are numbers in base units, or text as on the command line."""
+
+    op: str
+    topo: str | Path | Topology = DEFAULT_TOPOLOGY
+    algo: str | Sequence[str] = ()
+    """Names, or one text with commas. Empty means all."""
+    backend: str = "auto"
+    size: int | str | Sequence[int | str] | None = None
+    """Several sizes run one after the other on one network."""
+    link_rate: float | str | None = None
+    link_delay: float | str | None = None
+    loss: float | str = 0.0
+    seed: int = 0
+    iters: int = 1
+    groups: int = 1
+    chains: int | None = None
+    repair: str = "sender"
+    dtype: str = "int32"
+    pcap: str | Path | None = None
+    p4: str | Path | None = None
+    name: str | None = None
+    """A lab that is up, to run in. Its topology, back end and links then hold."""
+    # For moe and moe-dispatch:
+    model: str | None = None
+    trace: str | Path | None = None
+    layer: int | None = None
+    experts: int | None = None
+    top_k: int | None = None
+    token_bytes: int | str | None = None
+    tokens: int | None = None
+    skew: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.iters < 1:
+            raise BadInput("--iters must be 1 or more")
+        if self.seed < 0:
+            raise BadInput("--seed must be 0 or more")
+
+    def refuse(self, names: Sequence[str], reason: str) -> None:
+        """Refuse options that would have no effect."""
+        for name in names:
+            if getattr(self, name) != getattr(Experiment, name):
+                raise BadInput(f"--{name.replace('_', '-')} {reason}")
+
+
+N = TypeVar("N", int, float)
+
+
+def quantity(option: str, value: float | str, parse: Callable[[str], N]) -> N:
+    """Numbers pass the same checks as text."""
+    try:
+        return parse(str(value))
+    except BadInput as error:
+        raise BadInput(f"--{option}: {error}") from None

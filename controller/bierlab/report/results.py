@@ -1,0 +1,77 @@
+"""The result file. Format 1 only gains fields, each with a default."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from bierlab.files import write_whole
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class LinkBytes(_Record):
+    src: str
+    dst: str
+    wire_bytes: int
+
+
+class Result(_Record):
+    """One algorithm at one size. Figures are those of the iteration with the median time."""
+
+    op: str
+    algo: str
+    ranks: int
+    size_bytes: int = 0
+    wrong: int | None
+    """Received bytes that differ, in the worst iteration. None where no data moved (`model`)."""
+    completion_s: float
+    """From the common start until the last byte has arrived."""
+    bound_s: float
+    wire_bytes: int
+    retransmitted_bytes: int
+    """Frames sent again, counted once, as they leave their senders."""
+    algbw_bytes_per_s: float = 0
+    busbw_bytes_per_s: float = 0
+    setup_s: float = 0
+    setup_bytes: int = 0
+    cpu_limited: bool = False
+    """The machine, not the links, set `completion_s`."""
+    queue_drops: int = 0
+    feedback_frames: int = 0
+    """ACKs that reached senders."""
+    iterations_s: list[float] = []
+    details: dict[str, Any] = {}
+    """What only some runs have, such as a circuit plan."""
+    links: list[LinkBytes]
+
+
+class Results(_Record):
+    format: Literal[1] = 1
+    backend: str
+    backend_note: str = ""
+    """Why this back end ran, and how."""
+    arguments: dict[str, Any] = {}
+    """The fields of the Experiment, with the defaults that applied filled in."""
+    topology: str = ""
+    """The topology as YAML, with every link's settings."""
+    versions: dict[str, str] = {}
+    p4_sha256: str = ""
+    skipped: dict[str, str] = {}
+    """Algorithms left out, with the reason."""
+    notes: tuple[str, ...] = ()
+    """What was assumed, such as the token size of a bare trace."""
+    results: list[Result]
+
+    def __getitem__(self, algo: str) -> Result:
+        """The result of one algorithm; the last, if there are several sizes."""
+        return {result.algo: result for result in self.results}[algo]
+
+    @property
+    def exact(self) -> bool:
+        return not any(result.wrong for result in self.results)
+
+    def save(self, path: Path | str) -> None:
+        write_whole(Path(path), self.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,77 @@
+"""Results as a table for the terminal."""
+
+from collections.abc import Sequence
+
+from bierlab.report.results import Result, Results
+from bierlab.units import format_size, format_time
+
+_HEADINGS = (
+    "size",
+    "algo",
+    "time",
+    "bound",
+    "x bound",
+    "algbw",
+    "busbw",
+    "wire",
+    "resent",
+    "wrong",
+)
+
+
+def table(results: Results) -> str:
+    rows = [_HEADINGS, *map(_row, results.results)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+    if any(result.cpu_limited for result in results.results):
+        lines.append("(CPU): the machine, not the links, set this time; lower --link-rate.")
+    lines += [f"note: {note}" for note in results.notes]
+    lines += [f"left out: {reason}" for reason in results.skipped.values()]
+    sizes = dict.fromkeys(result.size_bytes for result in results.results)
+    if len(sizes) == 1:
+        lines += _verdict(results.results)
+    return "\n".join(lines)
+
+
+def _row(result: Result) -> tuple[str, ...]:
+    return (
+        format_size(result.size_bytes),
+        result.algo,
+        "(CPU) " * result.cpu_limited + format_time(result.completion_s),
+        format_time(result.bound_s),
+        f"{result.completion_s / result.bound_s:.2f}" if result.bound_s else "-",
+        _bandwidth(result.algbw_bytes_per_s),
+        _bandwidth(result.busbw_bytes_per_s),
+        format_size(result.wire_bytes),
+        format_size(result.retransmitted_bytes),
+        "-" if result.wrong is None else str(result.wrong),
+    )
+
+
+def _bandwidth(bytes_per_s: float) -> str:
+    """Powers of 1000, as in nccl-tests."""
+    scale, unit = (1e9, "GB/s") if bytes_per_s >= 1e9 else (1e6, "MB/s")
+    return f"{bytes_per_s / scale:.2f} {unit}"
+
+
+def _verdict(results: Sequence[Result]) -> list[str]:
+    """Multicast against the strongest unicast algorithm on each count, ties and losses too."""
+    unicast = [result for result in results if "multicast" not in result.algo]
+    ours = min((r for r in results if r not in unicast), key=lambda r: r.completion_s, default=None)
+    if ours is None or not unicast or not ours.completion_s:
+        return []
+    fastest = min(unicast, key=lambda result: result.completion_s)
+    leanest = min(unicast, key=lambda result: result.wire_bytes)
+    on_time = _compare(fastest.completion_s / ours.completion_s, "faster than", "slower than")
+    on_bytes = _compare(leanest.wire_bytes / ours.wire_bytes, "fewer than", "more than")
+    limited = " (CPU-limited)" * (ours.cpu_limited or fastest.cpu_limited)
+    return [
+        f"{ours.algo} against the best unicast: time {on_time} {fastest.algo}{limited}; "
+        f"bytes {on_bytes} {leanest.algo}"
+    ]
+
+
+def _compare(gain: float, better: str, worse: str) -> str:
+    if abs(gain - 1) < 0.03:
+        return "level with"
+    return f"{gain:.2f}x {better}" if gain > 1 else f"{1 / gain:.2f}x {worse}"

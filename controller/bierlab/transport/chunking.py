@@ -1,0 +1,103 @@
+"""Cuts a schedule's writes to what one frame can carry, and finds which wait for which."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bierlab.collectives.schedule import Ints, Schedule, expand
+from bierlab.wire.bier import DEFAULT_BSL
+from bierlab.wire.frames import CHUNK_BYTES, LIST_IDS
+from bierlab.wire.multiwrite import MAX_TARGETS
+
+Flags = NDArray[np.bool_]
+_ADDRESS_BITS = 40
+
+
+class Landings(NamedTuple):
+    """Where the writes put their bytes: at each receiver or, for a pull, at the sender."""
+
+    write: Ints
+    rank: Ints
+    address: Ints
+
+
+def apart(schedule: Schedule) -> Schedule:
+    """The same, with receivers in rising order and a sender's own copy as a write of its own."""
+    local = schedule.receiver == schedule.sender[schedule.write]
+    order = np.lexsort((schedule.receiver, local, schedule.write))
+    first = changes(schedule.write[order]) | local[order]
+    return schedule.regrouped(schedule.write[order][first], order, np.cumsum(first) - 1)
+
+
+def shares_address(schedule: Schedule) -> Flags:
+    """Whether all of each write's receivers use one address."""
+    differs = changes(schedule.address) & ~changes(schedule.write)
+    return np.bincount(schedule.write[differs], minlength=len(schedule)) == 0
+
+
+def frame_starts(schedule: Schedule) -> Flags:
+    """Whether each receiver row begins a new frame. Receivers must be in rising order.
+
+    A write goes as a bitstring for each SI, or as lists of ids if that takes fewer frames.
+    """
+    write = schedule.write
+    new_set = changes(write) | changes(schedule.receiver // DEFAULT_BSL)
+    full = _places(new_set) % MAX_TARGETS == 0
+    as_bits = new_set | full & ~shares_address(schedule)[write]
+    as_list = _places(changes(write)) % LIST_IDS == 0
+    listed = (np.bincount(write, as_list) < np.bincount(write, as_bits)) & ~schedule.pull
+    return np.where(listed[write], as_list, as_bits)
+
+
+def chunks(schedule: Schedule) -> tuple[Schedule, Ints, Ints]:
+    """Writes of one payload each; the write that each came from; its place in that write."""
+    origin, place = expand(-(-schedule.length // CHUNK_BYTES))
+    cut, offset = schedule.take(origin), place * CHUNK_BYTES
+    cut = replace(
+        cut,
+        source=cut.source + offset,
+        length=np.minimum(cut.length - offset, CHUNK_BYTES),
+        address=cut.address + offset[cut.write],
+    )
+    return cut, origin, place
+
+
+def landings(schedule: Schedule) -> Landings:
+    pushed, (pulls,) = ~schedule.pull[schedule.write], np.nonzero(schedule.pull)
+    return Landings(
+        np.concatenate([schedule.write[pushed], pulls]),
+        np.concatenate([schedule.receiver[pushed], schedule.sender[pulls]]),
+        np.concatenate([schedule.address[pushed], schedule.source[pulls]]),
+    )
+
+
+def dependencies(schedule: Schedule, landed: Landings) -> tuple[Ints, Ints]:
+    """Pairs of a write and a landing of an earlier step that fills bytes that it needs."""
+    later = np.flatnonzero(schedule.step > schedule.step.min())
+    explicit = later[schedule.after[later] >= 0]
+    waiter = np.concatenate([later, explicit])
+    start = np.concatenate([schedule.source[later], schedule.after[explicit]])
+    start += schedule.sender[waiter] << _ADDRESS_BITS
+    end = start + np.concatenate([schedule.length[later], np.ones_like(explicit)])
+
+    lands = landed.address + (landed.rank << _ADDRESS_BITS)
+    order = np.argsort(lands)
+    low = np.searchsorted(lands[order], start - schedule.length.max(), side="right")
+    need, place = expand(np.searchsorted(lands[order], end) - low)
+    landing = order[low[need] + place]
+    write = landed.write[landing]
+    overlaps = lands[landing] + schedule.length[write] > start[need]
+    real = overlaps & (schedule.step[write] < schedule.step[waiter[need]])
+    return np.divmod(np.unique(waiter[need][real] * len(lands) + landing[real]), len(lands))
+
+
+def changes(values: Ints) -> Flags:
+    """Whether each value differs from the one before. The first does."""
+    return np.diff(values, prepend=values[:1] - 1) != 0
+
+
+def _places(starts: Flags) -> Ints:
+    """How far each row lies from the latest start."""
+    return expand(np.bincount(np.cumsum(starts) - 1))[1]

@@ -1,0 +1,172 @@
+"""One host's reliable transport. It does no I/O: frames and the time go in, frames come out."""
+
+from math import inf
+
+from bierlab.transport.agent import Frame, Report
+from bierlab.transport.buffer import Buffer, Payload
+from bierlab.transport.framer import Framer
+from bierlab.transport.pacer import Pacer
+from bierlab.transport.part import Part
+from bierlab.transport.puller import Puller
+from bierlab.transport.receiver import Receiver
+from bierlab.transport.sender import Sender
+from bierlab.transport.watchdog import PATIENCE_S, Watchdog
+from bierlab.wire.bier import bfr_ids
+from bierlab.wire.frames import (
+    AGAIN,
+    ASK,
+    CHUNK_BYTES,
+    HEADER_BYTES,
+    MARK,
+    MERGE,
+    NARROW,
+    decode,
+    padded,
+    speaks_for,
+)
+from bierlab.wire.multiwrite import UDP_PORT, Kind
+
+_ADD, _POLL, _ACK, _PULL, _SUM = map(int, (Kind.ADD, Kind.POLL, Kind.ACK, Kind.PULL, Kind.SUM))
+
+
+def refusal(frame: Payload, op: int, hosts: int) -> str | tuple[int, ...]:
+    """Why a frame is not for this operation or, if it is, its fields as `decode` gives them."""
+    if len(frame) < HEADER_BYTES:
+        return "malformed"
+    fields = decode(frame)
+    if fields[1] != UDP_PORT or fields[4] or not 0 < fields[0] <= hosts:
+        return "malformed"
+    return fields if fields[5] == op else "stale operation"
+
+
+class Endpoint:
+    """The Agent that carries out one rank's part of a schedule in its buffer."""
+
+    def __init__(self, part: Part, op: int, memory: memoryview) -> None:
+        """`op` tells this run's frames from stale ones."""
+        self.report = report = Report()
+        self._part, self._op, self._hosts = part, op, len(part.paths.names)
+        self._framer = framer = Framer(part, op)
+        self._pacer = pacer = Pacer(part)
+        self._watchdog = Watchdog(part)
+        self._buffer = buffer = Buffer(part, memory, pacer.release)
+        self._receiver = Receiver(part, buffer, framer, report)
+        self._sender = Sender(part, memory, framer, pacer, report)
+        self._puller = Puller(part, buffer, framer, pacer, self._watchdog, report)
+        self._blocked: int | None = None
+        """The next chunk, while it waits for room in a window."""
+        self._poll_s, self._heard_s = PATIENCE_S / 2, 0.0
+
+    @property
+    def done(self) -> bool:
+        return not (
+            self._receiver.due or self._pacer.unsent or self._sender.flights or self._puller.pulls
+        )
+
+    @property
+    def wake_s(self) -> float:
+        return 0.0 if self._framer.outbox else min(self._send_s, self._poll_s)
+
+    @property
+    def _send_s(self) -> float:
+        pacer = self._pacer
+        if self._sender.lost or (pacer.ready and pacer.ready[0] != self._blocked):
+            return pacer.next_s
+        return max(pacer.next_s, self._puller.wake_s) if self._puller.pulls else inf
+
+    def receive(self, frame: Payload, now_s: float) -> None:
+        fields = refusal(frame, self._op, self._hosts)
+        if isinstance(fields, str):
+            return self.report.ignore(fields)
+        peer, _, kind, flags, _, _, step, seq, floor, stamp, address, _ = fields
+        self._heard_s, reason = now_s, None
+        if kind <= _POLL:
+            inflow = self._receiver.inflow(peer, floor)
+            if kind != _POLL:
+                payload = frame[HEADER_BYTES:]
+                reason = self._receiver.take(
+                    inflow, seq, step, kind == _ADD, address, payload, now_s
+                )
+            if flags & ASK:
+                self._receiver.answer(frame, inflow, flags, seq, kind == _POLL)
+        elif kind == _ACK:
+            reason = self._take_ack(frame, peer, flags, floor, stamp, now_s)
+        elif kind == _PULL:
+            reason = self._contribute(frame, flags, address, floor)
+        elif kind == _SUM:
+            self._watchdog.silent.pop(peer, None)
+            self._blocked, hosts = None, speaks_for(frame, peer)
+            reason = self._puller.take(seq, hosts, frame[HEADER_BYTES:], now_s, flags & MARK > 0)
+        else:
+            reason = "malformed"
+        return self.report.ignore(reason) if reason else None
+
+    def poll(self, now_s: float) -> list[Frame]:
+        pacer = self._pacer
+        if self._send_s <= now_s:
+            self._send(now_s)
+            self._poll_s = max(now_s, pacer.next_s if pacer.unsent else 0) + 2 * pacer.round_trip_s
+        elif self._poll_s <= now_s:
+            self._time_out(now_s)
+        out, self._framer.outbox = self._framer.outbox, []
+        return out
+
+    def _send(self, now_s: float) -> None:
+        """Send what the pace and the windows allow, repairs first."""
+        pacer, sender, puller = self._pacer, self._sender, self._puller
+        pacer.forgive(now_s)
+        while pacer.next_s <= now_s:
+            if sender.lost:
+                pacer.charge(sender.resend(now_s))
+            elif puller.pulls and puller.wake_s <= now_s:
+                pacer.charge(puller.resend(now_s))
+            elif not pacer.ready or pacer.ready[0] == self._blocked:
+                return
+            elif (puller if self._part.chunks[pacer.ready[0]].kind == _PULL else sender).send(
+                pacer.ready[0], now_s
+            ):
+                pacer.charge(self._part.chunks[pacer.take()].cost_s)
+                if not pacer.unsent:
+                    sender.flush(now_s, last=True)
+            else:
+                self._blocked = pacer.ready[0]
+                sender.flush(now_s, last=False)
+
+    def _time_out(self, now_s: float) -> None:
+        """Poll the receivers that owe an ACK or, after a long silence, the senders that owe data."""
+        peers = [outflow.bfr_id for outflow in self._sender.outflows.values() if outflow.pending]
+        if not peers:
+            peers = [peer for peer, inflow in self._receiver.inflows.items() if inflow.due]
+            if silent := [peer for peer in peers if peer in self._watchdog.silent]:
+                peers = silent
+            elif not peers or now_s < self._heard_s + PATIENCE_S / 2:
+                self._poll_s = self._heard_s + PATIENCE_S / 2 if peers else inf
+                return
+        self._poll_s = now_s + 2 * self._pacer.round_trip_s * self._watchdog.polled(peers, now_s)
+        self._sender.poll(peers, now_s)
+
+    def _take_ack(
+        self, frame: Payload, peer: int, flags: int, floor: int, stamp: int, now_s: float
+    ) -> str | None:
+        asked_s = self._sender.asked_s(stamp)
+        if asked_s is None:
+            return "malformed"
+        self.report.feedback_frames += 1
+        self._pacer.answered(asked_s, now_s, flags & MARK > 0)
+        self._blocked = None
+        seen = None if flags & MERGE else int.from_bytes(frame[HEADER_BYTES:], "big")
+        for host in bfr_ids(speaks_for(frame, peer)) if flags & MERGE else (peer,):
+            self._watchdog.silent.pop(host, None)
+            self._sender.acknowledge(host, stamp, floor, seen)
+        return None
+
+    def _contribute(self, request: Payload, flags: int, address: int, length: int) -> str | None:
+        memory = self._buffer.memory
+        if not 0 < length <= CHUNK_BYTES or address + length > len(memory):
+            return "outside the buffer"
+        payload = bytes(memory[address : address + length]).ljust(padded(length), b"\0")
+        if flags & AGAIN:
+            self.report.retransmitted_bytes += HEADER_BYTES + len(payload)
+        flags = flags & (MERGE | MARK) | NARROW * (self._buffer.lane.itemsize == 2)
+        self._framer.reply(request, _SUM, payload, flags, 0, self._part.paths.sub_domain)
+        return None

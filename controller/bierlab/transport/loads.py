@@ -1,0 +1,40 @@
+"""The bytes that writes put on each link, from the routes alone."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bierlab.collectives.schedule import Ints, Schedule
+from bierlab.routing.routes import Routes
+from bierlab.topology.graph import Topology
+from bierlab.transport.chunking import frame_starts, shares_address
+from bierlab.wire.frames import HEADER_BYTES, TARGET_BYTES, padded
+
+
+def chunk_loads(chunks: Schedule, entropy: Ints, routes: Routes) -> csr_array:
+    """`[chunks, arcs]`: the bytes of each chunk's frames on each arc, without feedback.
+
+    A frame's list of addresses is counted to the end, though the last switch removes it.
+    """
+    topology, starts = routes.topology, frame_starts(chunks)
+    frame, write = np.cumsum(starts) - 1, chunks.write[starts]
+    sender = chunks.sender[chunks.write]
+    remote = np.flatnonzero(chunks.receiver != sender)
+    paths = routes.paths(sender[remote], chunks.receiver[remote], entropy[chunks.write[remote]])
+    row, hop = np.nonzero(paths >= 0)
+    arcs = len(topology.arcs)
+    crossing, arc = np.divmod(np.unique(frame[remote][row] * arcs + paths[row, hop]), arcs)
+
+    targets = np.where(shares_address(chunks)[write], 0, np.bincount(frame))
+    outward = HEADER_BYTES + targets * TARGET_BYTES + (chunks.length * ~chunks.pull)[write]
+    chunk = write[crossing]
+    loads = csr_array((outward[crossing], (chunk, arc)), (len(chunks), arcs))
+    if (pulled := chunks.pull[chunk]).any():
+        sums = HEADER_BYTES + padded(chunks.length[chunk[pulled]])
+        loads += csr_array((sums, (chunk[pulled], _reverse(topology)[arc[pulled]])), loads.shape)
+    return loads
+
+
+def _reverse(topology: Topology) -> Ints:
+    """For each arc, the other direction of its link."""
+    leaving = {arc.src: index for index, arc in enumerate(topology.arcs)}
+    return np.array([leaving[arc.dst] for arc in topology.arcs])

@@ -1,0 +1,45 @@
+"""Lets a host's chunks out at their planned pace, and slower while switches report congestion."""
+
+from heapq import heappop, heappush
+
+from bierlab.transport.part import Part
+
+_BACK_OFF, _RECOVERY, _SLOWEST = 2.0, 0.985, 256.0
+
+
+class Pacer:
+    def __init__(self, part: Part) -> None:
+        self.ready: list[int] = []
+        """A heap of the chunks that may go, by index."""
+        self.next_s = part.lead_s
+        self.round_trip_s = part.paths.round_trip_s + part.paths.queueing_s / 4
+        self._least_s = part.paths.round_trip_s
+        self._burst_s = part.paths.queueing_s / 4
+        self._slowdown, self._backed_off_s = 1.0, -self.round_trip_s
+        remote = [chunk.cost_s for chunk in part.chunks if chunk.audience]
+        self.unsent = len(remote)
+        self.in_flight = int(part.paths.round_trip_s * len(remote) / sum(remote)) if remote else 0
+        """How many chunks leave in one round trip."""
+
+    def release(self, index: int) -> None:
+        heappush(self.ready, index)
+
+    def take(self) -> int:
+        self.unsent -= 1
+        return heappop(self.ready)
+
+    def forgive(self, now_s: float) -> None:
+        """Give up lateness that a queue could not absorb as one burst."""
+        self.next_s = max(self.next_s, now_s - self._burst_s)
+
+    def charge(self, cost_s: float) -> None:
+        self.next_s += cost_s * self._slowdown
+        if self._slowdown > 1:
+            self._slowdown = max(1.0, self._slowdown * _RECOVERY)
+
+    def answered(self, asked_s: float, now_s: float, marked: bool) -> None:
+        """Learn from a reply. Only what was sent since the last back-off can cause another."""
+        self.round_trip_s += (max(now_s - asked_s, self._least_s) - self.round_trip_s) / 8
+        if marked and asked_s > self._backed_off_s:
+            self._slowdown = min(self._slowdown * _BACK_OFF, _SLOWEST)
+            self._backed_off_s = now_s

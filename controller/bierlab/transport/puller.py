@@ -1,0 +1,116 @@
+"""The owner's side of in-switch reduction.
+
+A SUM names the hosts that it adds up. The owner takes it only if it lacks every one of them, so
+each contribution counts once however the switches merged, dropped or repeated them.
+"""
+
+from math import inf
+
+from bierlab.transport.agent import Report
+from bierlab.transport.buffer import Buffer
+from bierlab.transport.framer import Framer
+from bierlab.transport.pacer import Pacer
+from bierlab.transport.part import Chunk, Part
+from bierlab.transport.watchdog import Watchdog, check_attempts
+from bierlab.wire.bier import bfr_ids
+from bierlab.wire.frames import AGAIN, MERGE
+from bierlab.wire.multiwrite import SLOTS
+
+_MERGED_ATTEMPTS = 6
+"""After these, the missing hosts answer one by one, so that a dead one shows."""
+
+
+class _Pull:
+    __slots__ = ("asked_s", "attempts", "chunk", "missing")
+
+    def __init__(self, chunk: Chunk) -> None:
+        self.chunk, self.attempts, self.asked_s = chunk, 0, 0.0
+        self.missing = sum(1 << bfr_id - 1 for ids in chunk.audience for bfr_id in ids)
+
+
+class Puller:
+    def __init__(
+        self,
+        part: Part,
+        buffer: Buffer,
+        framer: Framer,
+        pacer: Pacer,
+        watchdog: Watchdog,
+        report: Report,
+    ) -> None:
+        self._part, self._buffer, self._report = part, buffer, report
+        self._framer, self._pacer, self._watchdog = framer, pacer, watchdog
+        self._window = max(2, SLOTS // len(part.paths.names))
+        self.pulls: dict[int, _Pull] = {}
+        """Those under way, by chunk index, in the order of their latest requests."""
+        self._overtaken: set[int] = set()
+
+    @property
+    def wake_s(self) -> float:
+        """When to ask again."""
+        if self._overtaken:
+            return 0.0
+        return next((pull.asked_s + self._timeout_s for pull in self.pulls.values()), inf)
+
+    @property
+    def _timeout_s(self) -> float:
+        return 2 * self._pacer.round_trip_s + self._part.paths.queueing_s / 2
+
+    def send(self, index: int, now_s: float) -> bool:
+        """Ask for a new chunk, unless this host's share of the switches' slots is in use."""
+        if len(self.pulls) >= self._window:
+            return False
+        self._request(index, _Pull(self._part.chunks[index]), now_s)
+        return True
+
+    def resend(self, now_s: float) -> float:
+        """Ask again for a late chunk, and return a share of its cost."""
+        index = self._overtaken.pop() if self._overtaken else next(iter(self.pulls))
+        pull = self.pulls.pop(index)
+        missing = bfr_ids(pull.missing)
+        stretch = self._watchdog.polled(missing, now_s) if pull.attempts > _MERGED_ATTEMPTS else 1
+        if stretch == 1:
+            check_attempts(self._part, missing[0], pull.attempts // len(self._part.paths.names))
+        self._request(index, pull, now_s)
+        return pull.chunk.cost_s * stretch / 4
+
+    def take(
+        self, index: int, hosts: int, payload: bytes | memoryview, now_s: float, marked: bool
+    ) -> str | None:
+        """Add a SUM, or say why not."""
+        pull = self.pulls.get(index)
+        if pull is None or hosts & ~pull.missing:
+            return "duplicate"
+        chunk = pull.chunk
+        if len(payload) < chunk.length or not hosts:
+            return "malformed"
+        self._buffer.add(chunk.source, payload[: chunk.length])
+        pull.missing ^= hosts
+        if not pull.missing:
+            self._finish(index, pull, now_s, marked)
+        return None
+
+    def _request(self, index: int, pull: _Pull, now_s: float) -> None:
+        chunk, again = pull.chunk, pull.attempts > 0
+        flags = AGAIN * again | MERGE * (pull.attempts < _MERGED_ATTEMPTS)
+        headers = self._framer.headers(chunk, 0, set(bfr_ids(pull.missing)) if again else ())
+        # With the same stamp, switches keep their partial sums and ask only the hosts they lack.
+        self._framer.send(headers, b"", flags, chunk, index, chunk.length, index)
+        pull.attempts += 1
+        pull.asked_s = now_s
+        self.pulls[index] = pull
+
+    def _finish(self, index: int, pull: _Pull, now_s: float, marked: bool) -> None:
+        chunk = pull.chunk
+        if pull.attempts == 1:
+            self._pacer.answered(pull.asked_s, now_s, marked)
+            for earlier, other in self.pulls.items():
+                if earlier == index:
+                    break
+                if (other.chunk.audience, other.chunk.entropy) == (chunk.audience, chunk.entropy):
+                    self._overtaken.add(earlier)
+        del self.pulls[index]
+        self._overtaken.discard(index)
+        self._report.received_chunks += 1
+        self._report.finished_s = now_s
+        self._buffer.landed(chunk.step, chunk.source, chunk.length)

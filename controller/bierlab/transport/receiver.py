@@ -1,0 +1,90 @@
+"""The receiving side of reliable writes: each chunk lands once, in any order."""
+
+from bierlab.transport.agent import Report
+from bierlab.transport.buffer import Buffer, Payload
+from bierlab.transport.framer import Framer
+from bierlab.transport.part import Part
+from bierlab.wire.frames import MARK, MERGE
+from bierlab.wire.multiwrite import Kind
+
+SPAN = 8192
+"""How far a sender's sequence numbers may run ahead of its oldest unacknowledged one."""
+_EVERYTHING = (1 << 32) - 1
+_LEAST_BITMAP_BYTES = 8
+_OVERTAKING = 4
+"""Over several paths, a gap among the last few chunks is not yet a loss."""
+
+
+class Inflow:
+    """What has arrived from one sender."""
+
+    __slots__ = ("due", "floor", "seen")
+
+    def __init__(self, due: int) -> None:
+        self.due = due
+        self.floor = 0
+        """All that is meant for this host below this sequence number has arrived."""
+        self.seen = 0
+        """Bit i is set once chunk `floor + i` has arrived."""
+
+    @property
+    def first_gap(self) -> int:
+        return (
+            self.floor + (self.seen ^ self.seen + 1).bit_length() - 1 if self.due else _EVERYTHING
+        )
+
+    def bitmap(self) -> bytes:
+        """`seen`, in one of a few lengths, since each length needs a template."""
+        size = max(_LEAST_BITMAP_BYTES, 1 << (self.seen.bit_length() // 8).bit_length())
+        return self.seen.to_bytes(size, "big")
+
+
+class Receiver:
+    def __init__(self, part: Part, buffer: Buffer, framer: Framer, report: Report) -> None:
+        self._paths, self._writable = part.paths, part.writable
+        self._buffer, self._framer, self._report = buffer, framer, report
+        self.inflows = {sender: Inflow(due) for sender, due in part.due.items()}
+        self.due = sum(part.due.values())
+
+    def inflow(self, peer: int, floor: int) -> Inflow:
+        inflow = self.inflows.get(peer) or Inflow(0)
+        if floor > inflow.floor:
+            inflow.seen >>= floor - inflow.floor
+            inflow.floor = floor
+        return inflow
+
+    def take(
+        self,
+        inflow: Inflow,
+        seq: int,
+        step: int,
+        add: bool,
+        address: int,
+        payload: Payload,
+        now_s: float,
+    ) -> str | None:
+        """Store a chunk, or say why it must change no memory."""
+        place = seq - inflow.floor
+        if place < 0 or inflow.seen >> place & 1:
+            return "duplicate"
+        if address < self._writable.start or address + len(payload) > self._writable.stop:
+            return "outside the buffer"
+        if place >= SPAN or not inflow.due or (add and len(payload) % self._buffer.lane.itemsize):
+            return "malformed"
+        inflow.seen |= 1 << place
+        inflow.due -= 1
+        self.due -= 1
+        self._report.received_chunks += 1
+        self._report.finished_s = now_s
+        self._buffer.store(step, add, address, payload)
+        return None
+
+    def answer(self, request: Payload, inflow: Inflow, flags: int, seq: int, polled: bool) -> None:
+        """Say how far all is well, for the switches to merge; about a gap, tell the sender itself."""
+        sub_domain, mark = self._paths.feedback_sub_domain, flags & MARK
+        if flags & MERGE:
+            self._framer.reply(request, Kind.ACK, b"", MERGE | mark, inflow.first_gap, sub_domain)
+            lag = 0 if polled or self._paths.variants == 1 else _OVERTAKING
+            if inflow.first_gap + lag >= seq:
+                return
+        self._framer.reply(request, Kind.ACK, inflow.bitmap(), mark, inflow.floor, sub_domain)

@@ -1,0 +1,122 @@
+"""The hosts' hot path: Scapy builds a template for each shape of frame, and `struct` patches it."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+from scapy.packet import Packet
+
+from bierlab.wire.bier import BIER, DEFAULT_BSL, bift_id, bitstrings
+from bierlab.wire.multiwrite import CELL_BYTES, INNER_GROUP, UDP_PORT, MultiWrite, Target
+from bierlab.wire.offsets import codec, spans
+
+CHUNK_BYTES = 4096
+"""The most payload that one frame carries."""
+LIST_IDS = 1
+
+
+class Origin(NamedTuple):
+    """The host that sends a frame."""
+
+    bfr_id: int
+    mac: str
+    ip: str
+
+
+def packet(origin: Origin, bier: BIER, multiwrite: MultiWrite) -> Packet:
+    """All the headers of a MultiWrite frame."""
+    bier.bfir_id = origin.bfr_id
+    headers: Packet = (
+        Ether(src=origin.mac, dst="ff:ff:ff:ff:ff:ff")
+        / bier
+        / IP(src=origin.ip, dst=INNER_GROUP, id=0, flags="DF")
+        / UDP(sport=UDP_PORT, chksum=0)
+        / multiwrite
+    )
+    return headers
+
+
+def _multiwrite(*names: str) -> list[str]:
+    return [f"MultiWrite.{name}" for name in names]
+
+
+_SHAPE = packet(Origin(0, "00:00:00:00:00:00", "0.0.0.0"), BIER(), MultiWrite())
+_SPANS = spans(_SHAPE)
+_ENTROPY, _BITSTRING = _SPANS["BIER.entropy"], _SPANS["BIER.bitstring"]
+_KIND, _FLAGS, _RECEIVERS = map(_SPANS.__getitem__, _multiwrite("kind", "flags", "receivers"))
+_ENTROPY_MASK = (1 << BIER().get_field("entropy").size) - 1
+_CHANGING = _multiwrite("op", "step", "seq", "floor", "stamp", "address", "ticket")
+_FLAGS_AT, _CHANGING_AT = _FLAGS.start, _SPANS[_CHANGING[0]].start
+_pack_changing = codec(_SHAPE, *_CHANGING, start=_CHANGING_AT).pack_into
+_pack_target = codec(Target(), "Target.bfr_id", "Target.address").pack
+
+HEADER_BYTES = len(_SHAPE)
+TARGET_BYTES = len(Target())
+ASK, MERGE, MARK, NARROW, AGAIN = (
+    int(MultiWrite(flags=flag).flags) for flag in ("ask", "merge", "mark", "narrow", "again")
+)
+
+decode = codec(
+    _SHAPE, "BIER.bfir_id", "UDP.dport", *_multiwrite("kind", "flags", "count"), *_CHANGING
+).unpack_from
+"""From a frame: the sender's BFR-id, the UDP port, kind, flags, count, and `fill`'s fields."""
+
+
+@lru_cache(maxsize=1 << 15)
+def _template(origin: Origin, bift: int, targets: int, payload_bytes: int) -> bytes:
+    headers = packet(origin, BIER(bift_id=bift), MultiWrite(targets=[Target()] * targets))
+    frame = bytes(headers / bytes(payload_bytes))
+    return frame[: len(frame) - payload_bytes]
+
+
+@lru_cache(maxsize=1 << 15)
+def header(
+    origin: Origin,
+    sub_domain: int,
+    kind: int,
+    bfr_ids: tuple[int, ...],
+    entropy: int,
+    payload_bytes: int,
+    addresses: tuple[int, ...] = (),
+    reply: bool = False,
+) -> bytes:
+    """The headers for these receivers, with an address each if `addresses` is given.
+
+    In a reply, `receivers` names the hosts that it speaks for: at first, only its sender.
+    """
+    ((si, mask),) = bitstrings(bfr_ids).items()
+    bift = bift_id(DEFAULT_BSL, sub_domain, si)
+    patched = bytearray(_template(origin, bift, len(addresses), payload_bytes))
+    (named,) = bitstrings([origin.bfr_id]).values() if reply else (mask,)
+    entropy |= int.from_bytes(patched[_ENTROPY], "big")
+    for span, value in (_KIND, kind), (_ENTROPY, entropy), (_BITSTRING, mask), (_RECEIVERS, named):
+        patched[span] = value.to_bytes(span.stop - span.start, "big")
+    patched[HEADER_BYTES:] = b"".join(map(_pack_target, bfr_ids, addresses))
+    return bytes(patched)
+
+
+def fill(headers: bytes, payload: bytes | memoryview, flags: int, *fields: int) -> bytearray:
+    """A whole frame. `fields` are MultiWrite's op, step, seq, floor, stamp, address and ticket."""
+    frame = bytearray(headers)
+    frame[_FLAGS_AT] = flags
+    _pack_changing(frame, _CHANGING_AT, *fields)
+    frame += payload
+    return frame
+
+
+def entropy_of(frame: bytes | memoryview) -> int:
+    return int.from_bytes(frame[_ENTROPY], "big") & _ENTROPY_MASK
+
+
+def speaks_for(reply: bytes | memoryview, bfir_id: int) -> int:
+    """The hosts whose replies were merged into this one, as a bit for each rank."""
+    return int.from_bytes(reply[_RECEIVERS], "big") << (bfir_id - 1) // DEFAULT_BSL * DEFAULT_BSL
+
+
+Lengths = TypeVar("Lengths", int, Any)
+
+
+def padded(length: Lengths) -> Lengths:
+    """The payload length of a SUM of `length` bytes."""
+    return -(-length // CELL_BYTES) * CELL_BYTES

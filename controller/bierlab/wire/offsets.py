@@ -1,0 +1,31 @@
+"""Where a Scapy packet's fields lie, so that fast code needs no layout of its own."""
+
+import struct
+
+from scapy.packet import Packet
+
+_INTEGERS = {1: "B", 2: "H", 4: "I"}
+
+
+def spans(packet: Packet) -> dict[str, slice]:
+    """The bytes that hold each fixed field, by `Layer.field`."""
+    found = {}
+    bit = 0
+    for layer in packet.iterpayloads():
+        for field in layer.fields_desc:
+            if not field.islist:
+                end = bit + round(layer.get_field(field.name).i2len(layer, 0) * 8)
+                found[f"{type(layer).__name__}.{field.name}"] = slice(bit // 8, -(-end // 8))
+                bit = end
+    return found
+
+
+def codec(packet: Packet, *names: str, start: int = 0) -> struct.Struct:
+    """A Struct for the named fields, given in wire order, from byte `start` on."""
+    places = spans(packet)
+    layout, at = "!", start
+    for name in names:
+        size = places[name].stop - places[name].start
+        layout += f"{places[name].start - at}x{_INTEGERS.get(size, f'{size}s')}"
+        at = places[name].stop
+    return struct.Struct(layout)
