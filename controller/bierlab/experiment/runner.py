@@ -38,6 +38,7 @@ class Prepared:
     p4_sha256: str
     cases: Sequence[Case]
     skipped: dict[str, str]
+    measure: Callable[..., Result]
     start: Callable[[], AbstractContextManager[Network]]
 
     def run(self, progress: Progress | None = None) -> Results:
@@ -63,7 +64,7 @@ class Prepared:
     def _measure(self, network: Network, case: Case, progress: Progress | None) -> Result:
         seed, iters = self.experiment.seed, self.experiment.iters
         deploy = REPAIRS[self.experiment.repair if case.algo == "multicast" else "sender"]
-        return measure(network, case, seed=seed, iters=iters, progress=progress, deploy=deploy)
+        return self.measure(network, case, seed=seed, iters=iters, progress=progress, deploy=deploy)
 
 
 def run(experiment: Experiment, progress: Progress | None = None) -> Results:
@@ -105,12 +106,19 @@ def _in_lab(experiment: Experiment, name: str) -> Prepared:
 
 def _checked_cases(
     experiment: Experiment, topology: Topology, backend: str
-) -> tuple[list[Case], dict[str, str]]:
+) -> tuple[list[Case], dict[str, str], Callable[..., Result]]:
     limits.check_ranks(len(topology.hosts), backend)
     found, skipped = cases(experiment, topology)
     for case in found:
         limits.check_size(case)
-    return found, skipped
+    if not topology.optical:
+        experiment.refuse(["ocs", "reconfig"], "needs optical switches, as in --topo optical")
+        return found, skipped, measure
+    from bierlab.experiment.circuits import arrange  # The planner's solver is slow to import.
+
+    if circuits := arrange(experiment, topology, backend, found):
+        return circuits.cases, skipped | circuits.skipped, circuits.measure
+    return found, skipped, measure
 
 
 def _arguments(experiment: Experiment) -> dict[str, Any]:

@@ -36,6 +36,10 @@ class Experiment:
     p4: str | Path | None = None
     name: str | None = None
     """A lab that is up, to run in. Its topology, back end and links then hold."""
+    # For topologies with optical switches:
+    ocs: str | Path | None = None
+    """static, strawman, swot, auto, or the file of a plan."""
+    reconfig: float | str | None = None
     # For moe and moe-dispatch:
     model: str | None = None
     trace: str | Path | None = None

@@ -3,15 +3,22 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from bierlab.documents import Document, Section, validate
 from bierlab.errors import BadInput
 from bierlab.optical.plan import Plan, baseline_times_s
 from bierlab.optical.problem import MAX_PLANES, Problem, Shares, Step
 
-_Amount = Annotated[float, Field(ge=1e-9, le=1e9)]
-_Delay = Annotated[float, Field(ge=0, le=1e10)]
+
+def _amount(value: float) -> float:
+    if not 1e-9 <= value <= 1e9:
+        raise ValueError(f"must be above zero, from 1e-9 to 1e9, not {value:g}")
+    return value
+
+
+_Amount = Annotated[float, AfterValidator(_amount)]
+_Delay = Annotated[float, Field(ge=0, le=10**10)]
 
 
 def _label(value: Any) -> str:

@@ -39,7 +39,8 @@ class Problem:
     def __post_init__(self) -> None:
         if not 1 <= self.planes <= MAX_PLANES:
             raise BadInput(f"the planner takes 1 to {MAX_PLANES} planes, not {self.planes}")
-        if not 1 <= len(self.steps) <= (most := MAX_SENDS // self.planes):
+        most = MAX_SENDS // self.planes
+        if not 1 <= len(self.steps) <= most:
             raise BadInput(
                 f"on {self.planes} planes the planner takes 1 to {most} steps, "
                 f"not {len(self.steps)}"

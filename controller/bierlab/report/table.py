@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bierlab.report.circuits import circuit_notes
 from bierlab.report.results import Result, Results
 from bierlab.units import format_size, format_time
 
@@ -25,6 +26,7 @@ def table(results: Results) -> str:
     lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
     if any(result.cpu_limited for result in results.results):
         lines.append("(CPU): the machine, not the links, set this time; lower --link-rate.")
+    lines += [note for result in results.results for note in circuit_notes(result)]
     lines += [f"note: {note}" for note in results.notes]
     lines += [f"left out: {reason}" for reason in results.skipped.values()]
     sizes = dict.fromkeys(result.size_bytes for result in results.results)

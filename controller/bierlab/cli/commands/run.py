@@ -47,6 +47,8 @@ def run(
     pcap: Annotated[Path | None, Option(help="Capture each link into this folder.")] = None,
     p4: Annotated[Path | None, Option("--p4", help="Run your own edit of the P4 program.")] = None,
     name: Annotated[str | None, Option(help="Run in this lab, which is already up.")] = None,
+    ocs: Annotated[str | None, Option(help="static, strawman, swot, auto or a plan file.")] = None,
+    reconfig: Annotated[str | None, Option(help="Dark time: 200us in sim, else 20ms.")] = None,
     model: Annotated[str | None, Option(help="MoE: a preset or a config.json.")] = None,
     trace: Annotated[str | None, Option(help="MoE: recorded routing.")] = None,
     layer: Annotated[

@@ -13,6 +13,7 @@ from bierlab.optical.pairings import Stepped
 from bierlab.optical.problem import Shares
 from bierlab.routing.domains import FIRST_PLANE
 from bierlab.topology.graph import Link, Port, Topology
+from bierlab.transport.pacing import UTILISATION
 from bierlab.transport.part import Part
 from bierlab.transport.planning import plan
 
@@ -40,10 +41,16 @@ def slots_by_plane(
         for plane, piece in enumerate(split(writes, row, np.dtype(lane).itemsize)):
             if len(piece):
                 circuits = paired(topology.optical[plane], ports[plane], pairing)
-                wired = with_circuits(topology, circuits)
+                wired = with_circuits(topology, map(_filled, circuits))
                 parts = plan(piece, wired, queue_bytes, lane, FIRST_PLANE + plane).parts
                 planes[plane].append(Slot(step, plane, circuits, parts))
     return planes
+
+
+def _filled(circuit: Link) -> Link:
+    """Pacing keeps a share of each link for feedback, and none crosses a circuit."""
+    assert circuit.rate_bps
+    return replace(circuit, rate_bps=circuit.rate_bps / UTILISATION)
 
 
 def split(writes: Schedule, shares: Sequence[float], lane_bytes: int) -> Iterator[Schedule]:
