@@ -1,0 +1,46 @@
+"""What the compiler makes of a program. These values are what the cache holds."""
+
+import struct
+from enum import IntEnum
+from typing import NamedTuple
+
+from bierlab.switch.layout import Layout
+from bierlab.switch.schema import Schema
+
+ARGUMENTS = 3
+"""How many words each function of a pipeline takes."""
+INSTRUCTION = struct.Struct("<BBhi")
+"""An eBPF instruction: its opcode, its two registers, an offset and a value."""
+LOAD_64 = 0x18
+
+
+class Pseudo(IntEnum):
+    """What the value of a LOAD_64 stands for, told by its source register."""
+
+    MAP = 1
+    MAP_VALUE = 2
+    FUNCTION = 4
+
+
+class Map(IntEnum):
+    STORE = 0
+    SCRATCH = 1  # by CPU
+    PORTS = 2  # by ifindex
+    OUTBOX = 3  # frames for user space
+
+
+class NativeCode(NamedTuple):
+    schema: Schema
+    layout: Layout
+    reads_queue_depth: bool
+    object_file: bytes
+    scratch_bytes: int
+
+
+class KernelCode(NamedTuple):
+    """Linked eBPF, in which maps are still named by `Map`."""
+
+    instructions: bytes
+    functions: tuple[tuple[int, bool], ...]
+    """Where each starts, and whether it is a callback. The first is the program itself."""
+    scratch_bytes: int

@@ -1,0 +1,52 @@
+"""The compiler's process: pickled request in, pickled result or refusal out.
+
+It is a process of its own because an error inside LLVM ends the process.
+"""
+
+import json
+import pickle
+import sys
+from typing import Any
+
+from bierlab.switch import p4info
+from bierlab.switch.compiled import KernelCode, NativeCode
+from bierlab.switch.lowering.agreement import check_agreement
+from bierlab.switch.lowering.ebpf import compile_ebpf
+from bierlab.switch.lowering.native import compile_native
+from bierlab.switch.lowering.source import Source
+from bierlab.switch.lowering.traffic import QUEUE_DEPTH_FIELDS
+from bierlab.switch.status import Refused
+
+RECURSION_LIMIT = 20_000  # a search goes as deep as a control or an action is long
+
+
+def compile_for(platform: str, bmv2_json: str, p4info_text: str) -> NativeCode | KernelCode:
+    try:
+        schema = p4info.schema_of(p4info.parse(p4info_text))
+        source = Source(_document(bmv2_json), schema)
+        check_agreement(schema, source.layout)
+        if platform == "ebpf":
+            return compile_ebpf(source)
+        reads_queue_depth = source.mentions(*QUEUE_DEPTH_FIELDS)
+        return NativeCode(schema, source.layout, reads_queue_depth, *compile_native(source))
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise Refused(
+            f"the JSON is not what p4c-bm2-ss writes for v1model ({error!r}); compile it again"
+        ) from error
+
+
+def _document(bmv2_json: str) -> Any:
+    try:
+        return json.loads(bmv2_json)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise Refused(f"the program is not whole JSON ({error}); compile it again") from None
+
+
+if __name__ == "__main__":
+    sys.setrecursionlimit(RECURSION_LIMIT)
+    result: object
+    try:
+        result = compile_for(*pickle.load(sys.stdin.buffer))
+    except Refused as refusal:
+        result = refusal
+    pickle.dump(result, sys.stdout.buffer)

@@ -1,0 +1,259 @@
+"""The pipeline as eBPF for the tc ingress hook.
+
+The frame is copied to this CPU's scratch memory and the same code runs as in user space. For each
+output, the kernel's own buffer is edited to match, and a clone of it is sent. Every function is a
+global one, so that the verifier checks it once, however many paths lead to it.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+from llvmlite import binding, ir
+
+from bierlab.switch import layout
+from bierlab.switch.compiled import ARGUMENTS, KernelCode, Map, Pseudo
+from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
+from bierlab.switch.lowering import linker, scratch
+from bierlab.switch.lowering.code import AGAIN, FAULTED, POINTER, STORE, Address, Code
+from bierlab.switch.lowering.source import Source
+from bierlab.switch.lowering.traffic import Traffic
+from bierlab.switch.lowering.words import I64, Word
+
+_I32 = ir.IntType(32)
+_TCX_DROP = 2
+_INLINE_BYTES = 160
+_MACS_BYTES, _TAG_BYTES, _MAX_TAGS = 12, 4, 64
+
+
+class Helper(IntEnum):
+    """From linux/bpf.h. None of them is reserved for programs under the GPL."""
+
+    MAP_LOOKUP_ELEM = 1
+    KTIME_GET_NS = 5
+    GET_SMP_PROCESSOR_ID = 8
+    SKB_STORE_BYTES = 9
+    CLONE_REDIRECT = 13
+    SKB_VLAN_POP = 19
+    SKB_LOAD_BYTES = 26
+    SKB_CHANGE_TAIL = 38
+    RINGBUF_OUTPUT = 130
+    LOOP = 181
+    DYNPTR_FROM_MEM = 197
+    DYNPTR_READ = 201
+
+
+class Skb(IntEnum):
+    """Offsets in struct __sk_buff."""
+
+    LEN = 0
+    VLAN_PRESENT = 20
+    VLAN_TCI = 24
+    VLAN_PROTO = 28
+    IFINDEX = 40
+
+
+class Ebpf:
+    context = (POINTER,)
+    alignment = 8  # or LLVM would go byte by byte
+
+    def __init__(self, longest_copy: int) -> None:
+        self.longest_copy = longest_copy
+        self._stack: dict[str, tuple[Any, Any]] = {}
+        self._zeros: dict[int, Address] = {}
+
+    def memory(self, code: Code) -> tuple[Any, Any]:
+        word, dynptr = (code.builder.alloca(I64, size) for size in (1, 2))
+        self._stack[code.function.name] = word, dynptr
+        own = self.look_up(code, Map.SCRATCH, _help(code, Helper.GET_SMP_PROCESSOR_ID))
+        with code.when(own.eq(0)):
+            code.finish()
+        store = _pseudo(code.builder, Pseudo.MAP_VALUE, Map.STORE)
+        return code.builder.inttoptr(own.ir, POINTER), code.builder.inttoptr(store, POINTER)
+
+    def look_up(self, code: Code, table: Map, key: Word) -> Word:
+        word, _ = self._stack[code.function.name]
+        code.builder.store(key.ir, word)
+        return _help(code, Helper.MAP_LOOKUP_ELEM, _pseudo(code.builder, Pseudo.MAP, table), word)
+
+    def copy(self, code: Code, target: Address, source: Address, size: Word | int) -> None:
+        size = code.word(size)
+        if size.constant is not None and size.constant <= _INLINE_BYTES:
+            for at, piece in _pieces(size.constant):
+                code.store(target + at, code.load(source + at, piece), piece)
+            return
+        _, dynptr = self._stack[code.function.name]
+        code.bounded(size, self.longest_copy)
+        _help(code, Helper.DYNPTR_FROM_MEM, source, size, 0, dynptr)
+        _help(code, Helper.DYNPTR_READ, target, size, dynptr, 0, 0)
+
+    def zero(self, code: Code, target: Address, size: int) -> None:
+        if size <= _INLINE_BYTES:
+            for at, piece in _pieces(size):
+                code.store(target + at, 0, piece)
+            return
+        if size not in self._zeros:
+            self._zeros[size] = code.unit.allocate(size)
+        self.copy(code, target, self._zeros[size], size)
+
+    def repeat(self, code: Code, step: Any, limit: int) -> Word:
+        name = linker.callback_name(step.name)
+        if name not in code.unit.module.globals:
+            _define_callback(code.unit.module, name, step)
+        word, _ = self._stack[code.function.name]
+        code.builder.store(code.builder.ptrtoint(code.context[0], I64), word)
+        callback = _pseudo(code.builder, Pseudo.FUNCTION, linker.number_of(step.name))
+        return _help(code, Helper.LOOP, limit, callback, word, 0)
+
+    def now_ns(self, code: Code) -> Word:
+        return _help(code, Helper.KTIME_GET_NS) - code.load(STORE + layout.EPOCH_NS)
+
+    def send(self, code: Code, port: Word, head: Word, tail: Word) -> None:
+        code.call("send", _send, port, head, tail)
+
+
+def _pieces(size: int) -> list[tuple[int, int]]:
+    """Accesses that cover `size` bytes. The last may overlap the one before."""
+    piece = next((piece for piece in (8, 4, 2) if piece <= size), 1)
+    return [(min(at, size - piece), piece) for at in range(0, size, piece)]
+
+
+def _pseudo(builder: Any, kind: Pseudo, value: int) -> Any:
+    name, module = "llvm.bpf.pseudo", builder.module
+    function = module.globals.get(name) or ir.Function(
+        module, ir.FunctionType(I64, [I64] * 2), name
+    )
+    return builder.call(function, [I64(int(kind)), I64(int(value))])
+
+
+def _help(code: Code, helper: Helper, *given: Any) -> Word:
+    def argument(value: Any) -> Any:
+        if isinstance(value, Address):
+            return code.pointer(value)
+        return code.word(value).ir if isinstance(value, Word | int) else value
+
+    arguments = [argument(value) for value in given]
+    signature = ir.FunctionType(I64, [value.type for value in arguments])
+    function = code.builder.inttoptr(I64(int(helper)), signature.as_pointer())
+    return code.word(code.builder.call(function, arguments))
+
+
+def _skb(code: Code, field: Skb) -> Word:
+    pointer = code.builder.gep(code.context[0], [I64(int(field))], source_etype=ir.IntType(8))
+    return code.word(code.builder.zext(code.builder.load(pointer, typ=_I32, align=4), I64))
+
+
+def _define_callback(module: Any, name: str, step: Any) -> None:
+    """bpf_loop goes on while its callback returns 0."""
+    function = ir.Function(module, ir.FunctionType(I64, [I64, POINTER]), name)
+    builder = ir.IRBuilder(function.append_basic_block())
+    skb = builder.load(function.args[1], typ=POINTER, align=8)
+    result = builder.call(step, [skb, *[I64(0)] * ARGUMENTS])
+    builder.ret(builder.xor(builder.and_(result, I64(1)), I64(AGAIN)))
+
+
+def _send(code: Code) -> None:
+    port, head, tail = code.arguments
+    skb = code.context[0]
+    ifindex = code.load(STORE + layout.IFINDEXES + (port & layout.PORTS - 1) * 4, 4)
+    with code.when(ifindex.eq(0)):
+        code.finish()
+    size = code.bounded(code.bounded(head, MAX_FRAME_BYTES) + tail, MAX_FRAME_BYTES)
+    with code.when(ifindex.eq(layout.TO_USER_SPACE)):
+        scratch.append_payload(code, head, tail)
+        code.store(scratch.OUTPUT_PORT, port)
+        ring = _pseudo(code.builder, Pseudo.MAP, Map.OUTBOX)
+        _succeed(code, Helper.RINGBUF_OUTPUT, ring, scratch.OUTPUT_PORT, size + 8, 0)
+        code.finish()
+    parsed = code.bounded(code.load(scratch.PARSED_BYTES), MAX_FRAME_BYTES)
+    untruncated = (parsed + tail).eq(code.load(scratch.FRAME_BYTES))
+    in_place = size.eq(_skb(code, Skb.LEN)) & (tail <= code.load(scratch.UNCHANGED_TAIL))
+    code.store(scratch.UNCHANGED_TAIL, 0)
+    with code.when((in_place & untruncated).eq(0)):
+        _succeed(code, Helper.SKB_CHANGE_TAIL, skb, size, 0)
+        _transfer(code, Helper.SKB_STORE_BYTES, head, scratch.FRAME + parsed, tail)
+    _transfer(code, Helper.SKB_STORE_BYTES, code.word(0), scratch.OUTPUT, head)
+    code.store(scratch.UNCHANGED_TAIL, untruncated.choose(tail, 0))
+    _help(code, Helper.CLONE_REDIRECT, skb, ifindex, 0)  # a full queue is the link's loss
+
+
+def _succeed(code: Code, helper: Helper, *arguments: Any) -> None:
+    code.require(_help(code, helper, *arguments).eq(0), Fault.UNSENT)
+
+
+def _transfer(code: Code, helper: Helper, at: Word, address: Address, size: Word) -> None:
+    """The verifier wants to see that the size is not zero."""
+    less_one = size - 1
+    with code.when(less_one < MAX_FRAME_BYTES):
+        opaque = code.builder.asm(ir.FunctionType(I64, [I64]), "", "=r,0", [less_one.ir], True)
+        _succeed(code, helper, code.context[0], at, address, code.word(opaque) + 1, 0)
+
+
+def _take_from_port(code: Code) -> None:
+    """The kernel has lifted a VLAN tag out of the frame, and the program must see it there."""
+    size, tagged = _skb(code, Skb.LEN), _skb(code, Skb.VLAN_PRESENT).ne(0)
+    code.require(size + tagged * _TAG_BYTES <= MAX_FRAME_BYTES, Fault.TOO_LONG)
+    code.store(scratch.FRAME_BYTES, size)
+    code.store(scratch.UNCHANGED_TAIL, size)
+    _transfer(code, Helper.SKB_LOAD_BYTES, code.word(0), scratch.FRAME, size)
+    with code.when(tagged):
+        tag = scratch.FRAME + _MACS_BYTES
+        code.store(tag, _skb(code, Skb.VLAN_PROTO), 2)
+        code.store(tag + 2, _skb(code, Skb.VLAN_TCI), 2, big_endian=True)
+        rest = code.word(_MACS_BYTES)
+        _transfer(code, Helper.SKB_LOAD_BYTES, rest, tag + _TAG_BYTES, size - rest)
+        code.store(scratch.FRAME_BYTES, size + _TAG_BYTES)
+        code.store(scratch.UNCHANGED_TAIL, 0)
+        code.repeat("untag", _pop_tag, _MAX_TAGS)
+
+
+def _pop_tag(code: Code) -> Word:
+    _succeed(code, Helper.SKB_VLAN_POP, code.context[0])
+    return _skb(code, Skb.VLAN_PRESENT).ne(0)
+
+
+def compile_ebpf(source: Source) -> KernelCode:
+    platform = Ebpf(max(source.packet.size_bytes, MAX_FRAME_BYTES))
+    traffic = Traffic(source, platform)
+
+    def take_in(code: Code) -> None:
+        code.store(FAULTED, 0)
+        found = platform.look_up(code, Map.PORTS, _skb(code, Skb.IFINDEX))
+        with code.when(found):
+            port = code.builder.load(code.builder.inttoptr(found.ir, POINTER), typ=I64, align=8)
+            code.call("take from port", _take_from_port)
+            with code.when(code.load(FAULTED).eq(0)):
+                traffic.receive(code, code.word(port), code.load(scratch.FRAME_BYTES))
+            code.finish()
+        inbox = STORE + layout.INBOX  # user space has put a frame here, and run the program
+        size = code.load(inbox + 8)
+        code.require(size <= MAX_FRAME_BYTES, Fault.TOO_LONG)
+        code.copy(scratch.FRAME, inbox + 16, size)
+        code.store(scratch.UNCHANGED_TAIL, 0)
+        traffic.receive(code, code.load(inbox), size)
+
+    module, first = traffic.unit.module, traffic.unit.function("take in", take_in)
+    main = ir.Function(module, ir.FunctionType(I64, [POINTER]), linker.MAIN)
+    builder = ir.IRBuilder(main.append_basic_block())
+    builder.call(first, [main.args[0], *[I64(0)] * ARGUMENTS])
+    builder.ret(I64(_TCX_DROP))
+    # The verifier adds the largest offset of a copy to its largest size.
+    return linker.link(_object_file(module), traffic.unit.scratch_bytes + 2 * platform.longest_copy)
+
+
+def _object_file(module: Any) -> bytes:
+    """Volatile accesses stay in order, so few values are live and the 512-byte stack is enough."""
+    text = (
+        str(module)
+        .replace(" = load ", " = load volatile ")
+        .replace("  store ", "  store volatile ")
+    )
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    binding.initialize_native_asmparser()
+    machine = binding.Target.from_triple("bpfel").create_target_machine(
+        cpu="v4", codemodel="default"
+    )
+    parsed = binding.parse_assembly(text)
+    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    parsed.verify()
+    return bytes(machine.emit_object(parsed))

@@ -1,0 +1,117 @@
+"""The pipeline as machine code for this process.
+
+Its one entry takes a frame as `bytes` and builds the list of outputs itself, through CPython's
+stable ABI, which is several times faster than cutting them out of a buffer in Python.
+"""
+
+from typing import Any
+
+from llvmlite import binding, ir
+
+from bierlab.switch import jit
+from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
+from bierlab.switch.lowering import scratch
+from bierlab.switch.lowering.code import POINTER, Address, Code
+from bierlab.switch.lowering.source import Source
+from bierlab.switch.lowering.traffic import Traffic
+from bierlab.switch.lowering.words import I64, Word
+
+
+class Native:
+    context = (POINTER, POINTER)
+    alignment = 1
+
+    def memory(self, code: Code) -> tuple[Any, Any]:
+        return code.context[0], code.context[1]
+
+    def copy(self, code: Code, target: Address, source: Address, size: Word | int) -> None:
+        _move(code, code.pointer(target), code.pointer(source), size)
+
+    def zero(self, code: Code, target: Address, size: int) -> None:
+        fill = (code.pointer(target), ir.IntType(8)(0), I64(size), ir.IntType(1)(0))
+        _call(code, "llvm.memset.p0.i64", ir.VoidType(), *fill)
+
+    def repeat(self, code: Code, step: Any, limit: int) -> Word:
+        before, loop, after = code.builder.block, code.block(), code.block()
+        code.jump(loop)
+        code.enter(loop)
+        done = code.builder.phi(I64)
+        calls = code.word(done) + 1
+        done.add_incoming(I64(0), before)
+        done.add_incoming(calls.ir, loop)
+        code.builder.cbranch((code.invoke(step).ne(0) & (calls < limit)).flag, loop, after)
+        code.enter(after)
+        return calls
+
+    def now_ns(self, code: Code) -> Word:
+        return code.load(scratch.NOW_NS)
+
+    def send(self, code: Code, port: Word, head: Word, tail: Word) -> None:
+        frame = _python(code, "PyBytes_FromStringAndSize", code.word(0), head + tail)
+        code.require(frame.ne(0), Fault.UNSENT)
+        data = _python(code, "PyBytes_AsString", frame)
+        payload = scratch.FRAME + code.load(scratch.PARSED_BYTES)
+        for at, source, size in ((data, scratch.OUTPUT, head), (data + head, payload, tail)):
+            _move(code, code.builder.inttoptr(at.ir, POINTER), code.pointer(source), size)
+        pair = _python(code, "PyTuple_New", code.word(2))
+        code.require(pair.ne(0), Fault.UNSENT)
+        _python(code, "PyTuple_SetItem", pair, code.word(0), _python(code, "PyLong_FromLong", port))
+        _python(code, "PyTuple_SetItem", pair, code.word(1), frame)
+        _python(code, "PyList_Append", code.load(scratch.OUTPUTS), pair)
+        _python(code, "Py_DecRef", pair)
+
+
+def _call(code: Code, name: str, result: Any, *arguments: Any) -> Any:
+    module = code.unit.module
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = module.globals.get(name) or ir.Function(module, signature, name)
+    return code.builder.call(function, arguments)
+
+
+def _move(code: Code, target: Any, source: Any, size: Word | int) -> None:
+    arguments = (target, source, code.word(size).ir, ir.IntType(1)(0))
+    _call(code, "llvm.memmove.p0.p0.i64", ir.VoidType(), *arguments)
+
+
+def _python(code: Code, name: str, *words: Word) -> Word:
+    assert name in jit.IMPORTS
+    return code.word(_call(code, name, I64, *(word.ir for word in words)))
+
+
+def compile_native(source: Source) -> tuple[bytes, int]:
+    """An object file that defines `jit.ENTRY`, and the scratch bytes that it needs."""
+    traffic = Traffic(source, Native())
+
+    def take_in(code: Code) -> None:
+        port, frame, _ = code.arguments
+        size = _python(code, "PyBytes_Size", frame)
+        with code.when(size >> 63):  # not bytes: a TypeError is on its way
+            code.finish()
+        code.require(size <= MAX_FRAME_BYTES, Fault.TOO_LONG)
+        data = code.builder.inttoptr(_python(code, "PyBytes_AsString", frame).ir, POINTER)
+        _move(code, code.pointer(scratch.FRAME), data, size)
+        traffic.receive(code, port, size)
+
+    def process(code: Code) -> Word:
+        port, frame, now_ns = code.arguments
+        outputs = _python(code, "PyList_New", code.word(0))
+        with code.when(outputs):
+            code.store(scratch.OUTPUTS, outputs)
+            code.store(scratch.NOW_NS, now_ns)
+            code.call("take in", take_in, port, frame)
+        return outputs
+
+    name = traffic.unit.function("process", process).name
+    module = binding.parse_assembly(str(traffic.unit.module))
+    entry = module.get_function(name)
+    entry.name, entry.linkage = jit.ENTRY, "external"
+    return _optimised(module), traffic.unit.scratch_bytes + scratch.SLACK
+
+
+def _optimised(module: Any) -> bytes:
+    machine = jit.target_machine()
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(2))
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))

@@ -1,0 +1,169 @@
+"""A packet's headers and metadata (BMv2's PHV), laid out so that a copy of it is one move.
+
+Most packets of a program that can parse kilobytes never do. So what is large lies at the end, in
+the wide part, which is cleared and copied only for a packet that has written to it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from bierlab.switch.layout import container_bytes
+from bierlab.switch.lowering import scratch
+from bierlab.switch.lowering.code import Address, Code
+from bierlab.switch.lowering.headers import VALID_FIELD, Header, HeaderType, Stack, Union
+from bierlab.switch.lowering.places import Place, container
+from bierlab.switch.lowering.words import Word
+from bierlab.switch.status import unsupported
+
+WIDE_HEADER_BYTES = 256
+WIDE_FIELD_BITS = 512
+MAX_PACKET_BYTES = 1 << 16
+
+
+class Packet:
+    def __init__(self, document: Any) -> None:
+        self._document = document
+        self._types = {kind["name"]: kind for kind in document["header_types"]}
+        self._instances = {header["id"]: header for header in document["headers"]}
+        self.headers: dict[str, Header] = {}
+        self.unions: dict[str, Union] = {}
+        self.stacks: dict[str, Stack] = {}
+        self.metadata: dict[tuple[str, str], Place] = {}
+        self._end = scratch.FIELDS
+        self._metadata_parts: list[tuple[Address, int]] = []
+        nexts = self._take(8 * len(self._stack_specs()))
+        self._place_part(wide=False)
+        self._wide_at = self._take(0)
+        self._place_part(wide=True)
+        self._gather(nexts)
+        self.small_bytes = self._wide_at.offset - scratch.PACKET.offset
+        self.wide_bytes = self._end.offset - self._wide_at.offset
+        self.size_bytes = self.small_bytes + self.wide_bytes
+        if self.size_bytes > MAX_PACKET_BYTES:
+            raise unsupported(f"more than {MAX_PACKET_BYTES} bytes of headers and metadata")
+
+    def field(self, header: str, name: str) -> Place:
+        if header in self.headers:
+            return self.headers[header].field(name)
+        return self.metadata[header, name]
+
+    def standard(self, name: str) -> Place:
+        return self.metadata["standard_metadata", name]
+
+    def used_bytes(self, code: Code, packet: Address = scratch.PACKET) -> Word:
+        """The size of the packet in hand, or of a saved one."""
+        uses_wide = code.load(packet) & int(self.wide_bytes > 0)
+        return uses_wide * self.wide_bytes + self.small_bytes
+
+    def save(self, code: Code, target: Address) -> None:
+        code.copy(target, scratch.PACKET, self.used_bytes(code))
+
+    def restore(self, code: Code, source: Address) -> None:
+        self._clear_wide(code)
+        code.copy(scratch.PACKET, source, self.used_bytes(code, source))
+
+    def clear(self, code: Code) -> None:
+        self._clear_wide(code)
+        code.zero(scratch.PACKET, self.small_bytes)
+
+    def clear_metadata(self, code: Code) -> None:
+        for start, size in self._metadata_parts:
+            code.zero(start, size)
+
+    def _clear_wide(self, code: Code) -> None:
+        if self.wide_bytes:
+            with code.when(code.load(scratch.USES_WIDE)):
+                code.zero(self._wide_at, self.wide_bytes)
+
+    def _take(self, size: int) -> Address:
+        start = self._end
+        self._end += size
+        return start
+
+    def _place_part(self, *, wide: bool) -> None:
+        for run in self._runs():
+            kinds = [_header_type(self._types[header["header_type"]]) for header in run]
+            if (sum(kind.size_bytes for kind in kinds) > WIDE_HEADER_BYTES) == wide:
+                for header, kind in zip(run, kinds, strict=True):
+                    self.headers[header["name"]] = Header(self._take(kind.size_bytes), kind, wide)
+        start = self._take(0)
+        for header, (name, bits, *signed) in self._metadata_fields():
+            if (bits > WIDE_FIELD_BITS) == wide:
+                place = container(self._take(container_bytes(bits)), bits)
+                self.metadata[header, name] = replace(place, signed=any(signed[:1]), wide=wide)
+        self._take(-self._end.offset % 8)
+        self._metadata_parts.append((start, self._end.offset - start.offset))
+
+    def _metadata_fields(self) -> Iterator[tuple[str, Any]]:
+        for header in self._instances.values():
+            if self._is_plain_metadata(header):
+                for field in self._types[header["header_type"]]["fields"]:
+                    if field[0] != VALID_FIELD:
+                        yield header["name"], field
+
+    def _is_plain_metadata(self, header: Any) -> bool:
+        """p4c keeps a varbit variable in a metadata header of its own."""
+        fields = self._types[header["header_type"]]["fields"]
+        return header["metadata"] and all(field[1] != "*" for field in fields)
+
+    def _stack_specs(self) -> list[Any]:
+        return [*self._document["header_stacks"], *self._document["header_union_stacks"]]
+
+    def _runs(self) -> Iterator[list[Any]]:
+        """Headers that must be neighbours, so that an index can pick among them."""
+        unions = {union["id"]: union["header_ids"] for union in self._document["header_unions"]}
+        runs = [
+            [member for union in stack["header_union_ids"] for member in unions[union]]
+            for stack in self._document["header_union_stacks"]
+        ]
+        runs += [stack["header_ids"] for stack in self._document["header_stacks"]]
+        runs += [*unions.values(), *([number] for number in self._instances)]
+        placed: set[int] = set()
+        for run in runs:
+            if (
+                run
+                and run[0] not in placed
+                and not self._is_plain_metadata(self._instances[run[0]])
+            ):
+                placed.update(run)
+                yield [self._instances[number] for number in run]
+
+    def _gather(self, nexts: Address) -> None:
+        members = {kind["name"]: kind["headers"] for kind in self._document["header_union_types"]}
+        unions = {}
+        for spec in self._document["header_unions"]:
+            names = [self._instances[number]["name"] for number in spec["header_ids"]]
+            offsets = [self.headers[name].address.offset for name in names]
+            for name, offset in zip(names, offsets, strict=True):
+                rivals = tuple(other - offset for other in offsets if other != offset)
+                self.headers[name] = replace(self.headers[name], rivals=rivals)
+            pairs = zip(members[spec["union_type"]], names, strict=True)
+            union = Union({member[0]: self.headers[name] for member, name in pairs})
+            self.unions[spec["name"]] = unions[spec["id"]] = union
+        for index, spec in enumerate(self._stack_specs()):
+            first: Header | Union
+            if ids := spec.get("header_ids"):
+                first = self.headers[self._instances[ids[0]]["name"]]
+                stride = first.type.size_bytes
+            else:
+                ids = spec["header_union_ids"]
+                first = unions[ids[0]]
+                stride = sum(member.type.size_bytes for member in first.members.values())
+            self.stacks[spec["name"]] = Stack(first, stride, len(ids), nexts + 8 * index)
+
+
+def _header_type(spec: Any) -> HeaderType:
+    fixed_bits = sum(field[1] for field in spec["fields"] if field[1] != "*")
+    fields, start, varbit = {}, 0, range(0)
+    for name, bits, *signed in spec["fields"]:
+        if bits == "*":
+            bits = 8 * spec["max_length"] - fixed_bits
+            if start % 8 or bits % 8 or "length_exp" in spec:
+                raise unsupported(f"the varbit {spec['name']}.{name}, which is not in whole bytes")
+            varbit = range(start // 8, (start + bits) // 8)
+        fields[name] = start, bits, any(signed[:1])
+        start += bits
+    if start % 8:
+        raise unsupported(f"the header {spec['name']}, which is not in whole bytes")
+    return HeaderType(fields, start // 8, varbit)

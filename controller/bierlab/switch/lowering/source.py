@@ -1,0 +1,163 @@
+"""A program's JSON, indexed, with the layout of its packet and of its store."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from bierlab.switch import layout
+from bierlab.switch.entries import Lpm, Match, Range, Ternary
+from bierlab.switch.layout import Array, KeyField, Layout, RegisterLayout, Row, TableLayout
+from bierlab.switch.lowering.packet import Packet
+from bierlab.switch.schema import Schema
+from bierlab.switch.status import Code, Refused, unsupported
+
+MAX_STORE_BYTES = 1 << 30
+_UNSUPPORTED = {
+    "meter_arrays": "meter",
+    "learn_lists": "digest",
+    "parse_vsets": "value set",
+    "extern_instances": "extern",
+    "action_profiles": "action profile",
+    "action_calls": "action call",
+}
+
+
+class Source:
+    def __init__(self, document: Any, schema: Schema) -> None:
+        self.document = document
+        self._described = {table.full_name for table in schema.tables.values()}
+        self.pipelines = {pipeline["name"]: pipeline for pipeline in document["pipelines"]}
+        for part in (document, *self.pipelines.values()):
+            for key, construct in _UNSUPPORTED.items():
+                for found in part.get(key, ()):
+                    raise unsupported(f"the {construct} {found['name']}")
+        if set(self.pipelines) != {"ingress", "egress"} or len(document["parsers"]) != 1:
+            raise unsupported("an architecture other than v1model")
+        self.actions = {action["id"]: action for action in document["actions"]}
+        self.calculations = {each["name"]: each for each in document["calculations"]}
+        self.errors: dict[str, int] = dict(document["errors"])
+        self.packet = Packet(document)
+        self.primitives = {node["op"] for node in _nodes(document) if "parameters" in node}
+        self._fields = {
+            tuple(node[key])
+            for node in _nodes(document)
+            for key in ("value", "target")
+            if isinstance(node.get(key), list) and node[key][:1] == ["standard_metadata"]
+        }
+        self._end = layout.REPLICAS.end
+        self.layout = self._lay_out()
+
+    def mentions(self, *standard_metadata: str) -> bool:
+        return any(("standard_metadata", name) in self._fields for name in standard_metadata)
+
+    def _array(self, item_bytes: int, length: int) -> Array:
+        array = Array(self._end, item_bytes, length)
+        self._end = (array.end + 63) // 64 * 64
+        if length < 0 or self._end > MAX_STORE_BYTES:
+            raise Refused(
+                f"the tables, counters and registers need more than {MAX_STORE_BYTES >> 20} MiB;"
+                " declare smaller sizes",
+                Code.RESOURCE_EXHAUSTED,
+            )
+        return array
+
+    def _lay_out(self) -> Layout:
+        tables = {
+            table["name"]: self._table(table)
+            for pipeline in self.pipelines.values()
+            for table in pipeline["tables"]
+            if table["key"] or table["name"] in self._described
+        }
+        counters = {
+            counter["name"]: self._array(layout.COUNTER_BYTES, counter["size"])
+            for counter in self.document["counter_arrays"]
+            if not counter["is_direct"]
+        }
+        registers = {
+            register["name"]: RegisterLayout(
+                self._array(layout.container_bytes(register["bitwidth"]), register["size"]),
+                register["bitwidth"],
+            )
+            for register in self.document["register_arrays"]
+        }
+        return Layout(tables, counters, registers, self._end + 64)
+
+    def _table(self, table: Any) -> TableLayout:
+        key = tuple(map(self._key_field, table["key"]))
+        actions = {
+            self.actions[number]["name"]: tuple(
+                param["bitwidth"] for param in self.actions[number]["runtime_data"]
+            )
+            for number in table["action_ids"]
+        }
+        entries = table.get("entries", ())
+        size = max(table["max_size"], len(entries)) if key else 0
+        key_bytes = sum(field.size_bytes for field in key)
+        bounds_bytes = sum(2 * field.size_bytes for field in key if field.kind == "range")
+        params_at = layout.RECORD_KEY + key_bytes + bounds_bytes
+        params_bytes = max(sum(map(layout.container_bytes, bits)) for bits in actions.values())
+        shapes = 1 if all(field.kind == "exact" for field in key) else size
+        links = self._array(4, 2)
+        built = TableLayout(
+            name=table["name"],
+            key=key,
+            actions=actions,
+            size=size,
+            default=self._row((), 0, table["default_entry"]),
+            default_is_const=bool(table["default_entry"].get("action_entry_const")),
+            initial=(),
+            default_at=links.start,
+            first_shape_at=links.start + 4,
+            params_at=params_at,
+            shapes=self._array(layout.SHAPE_MASK + key_bytes, shapes + layout.SPARE),
+            buckets=self._array(4, 2 << size.bit_length()),
+            records=self._array((params_at + params_bytes + 7) // 8 * 8, size + layout.SPARE),
+            counters=self._array(layout.COUNTER_BYTES, size + layout.SPARE)
+            if table["with_counters"]
+            else None,
+        )
+        return replace(built, initial=self._initial(key, entries))
+
+    def _key_field(self, field: Any) -> KeyField:
+        if field["match_type"] not in ("exact", "lpm", "ternary", "range", "optional"):
+            raise unsupported(f"the match kind {field['match_type']}")
+        bits = self.packet.field(*field["target"]).bits
+        return KeyField(field["match_type"], bits, int(field["mask"] or "-1", 16) % (1 << bits))
+
+    def _initial(self, key: tuple[KeyField, ...], entries: Any) -> tuple[Row, ...]:
+        """In the JSON the lowest priority wins, and in P4Runtime the highest."""
+        ranked = any(field.kind not in ("exact", "lpm") for field in key)
+        return tuple(
+            self._row(
+                tuple(map(_match, entry["match_key"])),
+                len(entries) - rank if ranked else 0,
+                entry["action_entry"],
+            )
+            for rank, entry in enumerate(sorted(entries, key=lambda each: each.get("priority", 0)))
+        )
+
+    def _row(self, key: tuple[Match, ...], priority: int, call: Any) -> Row:
+        action = self.actions[call["action_id"]]
+        values = zip(call["action_data"], action["runtime_data"], strict=True)
+        params = tuple(int(text, 16) % (1 << param["bitwidth"]) for text, param in values)
+        return Row(key, priority, action["name"], params)
+
+
+def _match(field: Any) -> Match:
+    if field["match_type"] == "range":
+        return Range(int(field["start"], 16), int(field["end"], 16))
+    value = int(field["key"], 16)
+    if field["match_type"] == "lpm":
+        return Lpm(value, field["prefix_length"])
+    if "mask" in field:
+        mask = int(field["mask"], 16)
+        return Ternary(value & mask, mask)
+    return value
+
+
+def _nodes(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, dict):
+        yield tree
+    if isinstance(tree, dict | list):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from _nodes(child)

@@ -1,0 +1,84 @@
+"""A P4 program, compiled once and kept on disk, for any number of switches."""
+
+import fcntl
+import hashlib
+import os
+import pickle
+import subprocess
+import sys
+import sysconfig
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+
+from bierlab.errors import BadInput
+from bierlab.files import write_whole
+from bierlab.switch.compiled import KernelCode, NativeCode
+from bierlab.switch.jit import Loaded
+from bierlab.switch.status import Code, Refused
+
+
+class Program:
+    """Raises `Refused`, naming the construct, for a program that the switch cannot run."""
+
+    def __init__(self, bmv2_json: str, p4info_text: str) -> None:
+        self.bmv2_json, self.p4info_text = bmv2_json, p4info_text
+        self.native: NativeCode = _cached("native", bmv2_json, p4info_text)
+        self.schema, self.layout = self.native.schema, self.native.layout
+        self.reads_queue_depth = self.native.reads_queue_depth
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        return Loaded(self.native.object_file)
+
+    @cached_property
+    def kernel_code(self) -> KernelCode:
+        code: KernelCode = _cached("ebpf", self.bmv2_json, self.p4info_text)
+        return code
+
+
+def _cached(*request: str) -> Any:
+    """Switches that start together wait for the first of them to compile."""
+    digest = hashlib.sha256("\0".join((_compiler_version(), *request)).encode()).hexdigest()
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    path = home / "bierlab" / "switch" / digest
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = path.with_suffix(".lock").open("w")
+    except OSError:
+        return _compile(request)
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return pickle.loads(path.read_bytes())
+        result = _compile(request)
+        with suppress(BadInput):
+            write_whole(path, pickle.dumps(result))
+        return result
+
+
+def _compile(request: tuple[str, ...]) -> Any:
+    command = [sys.executable, "-m", "bierlab.switch.lowering"]
+    root = Path(__file__).parents[2]  # not the user's folder, whose modules would come first
+    done = subprocess.run(
+        command, input=pickle.dumps(request), capture_output=True, cwd=root, check=False
+    )
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
+        raise Refused(f"LLVM could not compile the program: {said[-1]}", Code.UNIMPLEMENTED)
+    result = pickle.loads(done.stdout)
+    if isinstance(result, Refused):
+        raise result
+    return result
+
+
+@cache
+def _compiler_version() -> str:
+    here = Path(__file__).parent
+    shared = ("compiled", "entries", "jit", "layout", "p4info", "schema")
+    files = [*sorted(here.glob("lowering/*.py")), *(here / f"{name}.py" for name in shared)]
+    sources = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    return f"{sources} {llvmlite.__version__} {sysconfig.get_platform()}"

@@ -1,0 +1,71 @@
+"""Multicast groups and clone sessions in a store: each a linked list of replicas."""
+
+import struct
+
+from bierlab.switch import layout
+from bierlab.switch.entries import Change, CloneSession, MulticastGroup
+from bierlab.switch.status import Code, Refused
+from bierlab.switch.store import Pool, Store
+
+_REPLICA = struct.Struct("=IHH")
+_KINDS = {
+    MulticastGroup: ("multicast group", layout.GROUPS),
+    CloneSession: ("clone session", layout.SESSIONS),
+}
+
+
+class Replication:
+    def __init__(self, store: Store) -> None:
+        self._store, self._pool = store, Pool(store, layout.REPLICAS)
+        self._entries: dict[int, MulticastGroup | CloneSession] = {}
+        self._replicas = 0
+
+    def entries(self) -> list[MulticastGroup | CloneSession]:
+        return list(self._entries.values())
+
+    def write(self, change: Change, entry: MulticastGroup | CloneSession) -> None:
+        kind, index = _KINDS[type(entry)]
+        if not 0 < entry.id <= layout.MAX_ID:
+            code = Code.OUT_OF_RANGE if entry.id else Code.INVALID_ARGUMENT
+            raise Refused(f"a {kind}'s id is from 1 to {layout.MAX_ID}, not {entry.id}", code)
+        at = index + 4 * entry.id
+        old = self._entries.get(at)
+        if change is Change.INSERT and old:
+            raise Refused(f"{kind} {entry.id} already exists", Code.ALREADY_EXISTS)
+        if change is not Change.INSERT and not old:
+            raise Refused(f"there is no {kind} {entry.id}", Code.NOT_FOUND)
+        replicas = () if change is Change.DELETE else tuple(sorted(entry.replicas))
+        new = entry._replace(replicas=replicas)
+        total = self._replicas + len(replicas) - (len(old.replicas) if old else 0)
+        _check(new, kind, total)
+        self._replace(at, new)
+        self._replicas, self._entries[at] = total, new
+        if change is Change.DELETE:
+            del self._entries[at]
+
+    def _replace(self, at: int, entry: MulticastGroup | CloneSession) -> None:
+        """Copies leave by instance and then by port, as on BMv2."""
+        first = 0
+        for instance, port in sorted((copy[::-1] for copy in entry.replicas), reverse=True):
+            first = self._pool.put(_REPLICA.pack(first, port, instance))
+        old = self._store.link(at)
+        self._store.publish(at, first)
+        while old:
+            self._pool.retire(old)
+            old = self._store.link(old + layout.NEXT)
+
+
+def _check(entry: MulticastGroup | CloneSession, kind: str, total: int) -> None:
+    if len(set(entry.replicas)) < len(entry.replicas):
+        raise Refused(f"{kind} {entry.id} has a replica twice")
+    for port, instance in entry.replicas:
+        if not (0 <= port < layout.PORTS and 0 <= instance < 1 << 16):
+            raise Refused(
+                f"{kind} {entry.id}: a port is below {layout.PORTS} and an instance below 65536",
+                Code.OUT_OF_RANGE,
+            )
+    if total > layout.MAX_REPLICAS:
+        raise Refused(
+            f"groups and sessions hold at most {layout.MAX_REPLICAS} replicas in all",
+            Code.RESOURCE_EXHAUSTED,
+        )

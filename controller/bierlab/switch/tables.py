@@ -1,0 +1,160 @@
+"""One table in a store, laid out as `layout` describes and as `lowering.controls` reads it."""
+
+import struct
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bierlab.switch import layout
+from bierlab.switch.entries import Lpm, Match, Range, Ternary
+from bierlab.switch.layout import Row, TableLayout
+from bierlab.switch.status import Code, Refused
+from bierlab.switch.store import Pool, Store
+
+_LINKS = struct.Struct("=4I")
+_ONES = 2**64 - 1
+
+Key = tuple[tuple[Match, ...], int]
+"""What identifies an entry: its matches and its priority."""
+
+
+class _Pattern(NamedTuple):
+    shape: tuple[int, bytes]
+    """The negated priority or prefix length, so that the best sorts first, and the mask."""
+    value: bytes
+    bounds: bytes
+
+
+class _Stored(NamedTuple):
+    row: Row
+    record: int
+    counter: int
+
+
+class TableStore:
+    def __init__(self, store: Store, table: TableLayout) -> None:
+        self._store, self.layout = store, table
+        self._records, self._shapes = Pool(store, table.records), Pool(store, table.shapes)
+        self._counters = table.counters and Pool(store, table.counters)
+        self._action_numbers = {name: number for number, name in enumerate(table.actions)}
+        self._entries: dict[Key, _Stored] = {}
+        self._order: list[tuple[int, bytes]] = []
+        self._shape_at: dict[tuple[int, bytes], int] = {}
+        self._users: Counter[tuple[int, bytes]] = Counter()
+        self.set_default(table.default)
+        for row in table.initial:
+            if (row.key, row.priority) not in self._entries:
+                self.insert(row)
+
+    def rows(self) -> Iterator[Row]:
+        return (stored.row for stored in self._entries.values())
+
+    def counter_at(self, key: Key) -> int:
+        return self._stored(key).counter
+
+    def set_default(self, row: Row) -> None:
+        old = self._store.link(self.layout.default_at)
+        record = self._record(row, 0, 0, 0, bytes(self.layout.params_at - layout.RECORD_KEY))
+        self._store.publish(self.layout.default_at, record)
+        self.default = row
+        if old:
+            self._records.retire(old)
+
+    def insert(self, row: Row) -> None:
+        if (row.key, row.priority) in self._entries:
+            raise Refused(f"{self.layout.name} already has this entry", Code.ALREADY_EXISTS)
+        if len(self._entries) >= self.layout.size:
+            raise Refused(
+                f"{self.layout.name} is full, with {self.layout.size} entries",
+                Code.RESOURCE_EXHAUSTED,
+            )
+        pattern = self._pattern(row)
+        shape = self._join_shape(pattern.shape)
+        counter = self._counters.put(bytes(layout.COUNTER_BYTES)) if self._counters else 0
+        self._link_in(row, pattern, counter, self._bucket(shape, pattern.value), None)
+
+    def modify(self, row: Row) -> None:
+        old, pattern = self._stored((row.key, row.priority)), self._pattern(row)
+        self._link_in(row, pattern, old.counter, self._link_to(old.record, pattern), old.record)
+        self._records.retire(old.record)
+
+    def delete(self, key: Key) -> None:
+        old = self._stored(key)
+        pattern = self._pattern(old.row)
+        self._store.publish(self._link_to(old.record, pattern), self._store.link(old.record))
+        del self._entries[key]
+        self._records.retire(old.record)
+        if self._counters:
+            self._counters.retire(old.counter)
+        self._leave_shape(pattern.shape)
+
+    def _stored(self, key: Key) -> _Stored:
+        if key not in self._entries:
+            raise Refused(f"{self.layout.name} has no such entry", Code.NOT_FOUND)
+        return self._entries[key]
+
+    def _link_in(self, row: Row, pattern: _Pattern, counter: int, at: int, old: int | None) -> None:
+        following, shape = self._store.link(old or at), self._shape_at[pattern.shape]
+        record = self._record(row, following, shape, counter, pattern.value + pattern.bounds)
+        self._store.publish(at, record)
+        self._entries[row.key, row.priority] = _Stored(row, record, counter)
+
+    def _record(self, row: Row, following: int, shape: int, counter: int, key: bytes) -> int:
+        links = _LINKS.pack(following, shape, self._action_numbers[row.action], counter)
+        params = zip(row.params, self.layout.actions[row.action], strict=True)
+        packed = (value.to_bytes(layout.container_bytes(bits), "big") for value, bits in params)
+        return self._records.put(b"".join((links, key, *packed)))
+
+    def _pattern(self, row: Row) -> _Pattern:
+        rank, masks, values, bounds = 0, [], [], []
+        for field, match in zip(self.layout.key, row.key, strict=True):
+            value, mask, ones = 0, 0, (1 << field.bits) - 1
+            if field.kind == "range":
+                ends = match if isinstance(match, Range) else (0, ones)
+                bounds += [end.to_bytes(field.size_bytes, "big") for end in ends]
+            elif isinstance(match, Lpm):
+                value, mask, rank = match.value, ones ^ ones >> match.prefix_len, match.prefix_len
+            elif isinstance(match, Ternary):
+                value, mask = match
+            elif isinstance(match, int):
+                value, mask = match, ones
+            masks.append((mask & field.mask).to_bytes(field.size_bytes, "big"))
+            values.append((value & mask & field.mask).to_bytes(field.size_bytes, "big"))
+        shape = -(row.priority or rank), b"".join(masks)
+        return _Pattern(shape, b"".join(values), b"".join(bounds))
+
+    def _bucket(self, shape: int, value: bytes) -> int:
+        mixed = shape * layout.HASH_FACTOR & _ONES
+        for (limb,) in struct.iter_unpack(">Q", value):
+            mixed = (mixed ^ mixed >> 32 ^ limb) * layout.HASH_FACTOR & _ONES
+        buckets = self.layout.buckets
+        return buckets.start + 4 * (mixed >> 65 - buckets.length.bit_length())
+
+    def _link_to(self, record: int, pattern: _Pattern) -> int:
+        at = self._bucket(self._shape_at[pattern.shape], pattern.value)
+        while self._store.link(at) != record:
+            at = self._store.link(at) + layout.NEXT
+        return at
+
+    def _link_to_shape(self, index: int) -> int:
+        return self._shape_at[self._order[index - 1]] if index else self.layout.first_shape_at
+
+    def _join_shape(self, shape: tuple[int, bytes]) -> int:
+        self._users[shape] += 1
+        if shape not in self._shape_at:
+            index = bisect_left(self._order, shape)
+            at = self._link_to_shape(index)
+            block = struct.pack("=I4x", self._store.link(at)) + shape[1]
+            self._shape_at[shape] = self._shapes.put(block)
+            self._store.publish(at, self._shape_at[shape])
+            self._order.insert(index, shape)
+        return self._shape_at[shape]
+
+    def _leave_shape(self, shape: tuple[int, bytes]) -> None:
+        self._users[shape] -= 1
+        if not self._users[shape]:
+            index, offset = bisect_left(self._order, shape), self._shape_at.pop(shape)
+            self._store.publish(self._link_to_shape(index), self._store.link(offset))
+            del self._order[index], self._users[shape]
+            self._shapes.retire(offset)
