@@ -4,46 +4,52 @@
  * and Narrow moves it back, so one BIFT serves all three lengths.
  */
 
-#define OFFSET_128(si) (((si) & 1) << 7)
-#define OFFSET_64(si)  (((si) & 3) << 6)
+#define OFFSET_128 ((hdr.bier.si & 1) << 7)
+#define OFFSET_64  ((hdr.bier.si & 3) << 6)
 
 control Admit(inout headers_t hdr, inout standard_metadata_t std) {
+#define WIDEN(short, offset) \
+    hdr.bier = {short.length, short.sub_domain, short.si, short.tc_s, short.ttl, \
+                short.nibble_version_bsl, short.entropy, short.oam_rsv_dscp_proto, \
+                short.bfir_id, (bits_t) short.bits}; \
+    hdr.bier.bits = hdr.bier.bits << offset
+
     apply {
-        if (hdr.bier.length != LENGTH_256 || hdr.bier.bsl != LENGTH_256 || hdr.bier.version != 0
-            || hdr.bier.ttl == 0 || std.parser_error != error.NoError) {
-            if (hdr.bier.version != 0) {
-                DROP(BAD_VERSION);
-            } else if (hdr.bier.length < LENGTH_64 || hdr.bier.length > LENGTH_256) {
-                DROP(UNKNOWN_BIFT);
-            } else if (hdr.bier.bsl != hdr.bier.length) {
-                DROP(BSL_MISMATCH);
-            } else if (hdr.bier.ttl == 0) {
-                DROP(TTL_EXPIRED);
-            } else if (hdr.ipv4.isValid() && std.parser_error != error.NoError) {
-                DROP(BAD_TARGETS);
-            } else if (hdr.bits128.isValid()) {
-                hdr.bits.setValid();
-                hdr.bits.value = (bits_t) hdr.bits128.value << OFFSET_128(hdr.bier.si);
-            } else if (hdr.bits64.isValid()) {
-                hdr.bits.setValid();
-                hdr.bits.value = (bits_t) hdr.bits64.value << OFFSET_64(hdr.bier.si);
-            } else if (!hdr.bits.isValid()) {
+        if (!hdr.bier.isValid()) {
+            if (hdr.bier128.isValid()) {
+                WIDEN(hdr.bier128, OFFSET_128);
+            } else if (hdr.bier64.isValid()) {
+                WIDEN(hdr.bier64, OFFSET_64);
+            } else if (std.parser_error != error.NoError) {
                 DROP(TRUNCATED);
+            } else {
+                DROP(UNKNOWN_BIFT);
             }
-            // A payload too short for the parser to peek at is no fault.
         }
+        if (VERSION(hdr.bier) != 0) {
+            DROP(BAD_VERSION);
+        } else if (BSL(hdr.bier) != hdr.bier.length) {
+            DROP(BSL_MISMATCH);
+        } else if (hdr.bier.ttl == 0) {
+            DROP(TTL_EXPIRED);
+        } else if (hdr.multiwrite.isValid() && hdr.multiwrite.count != 0 && !hdr.targets.isValid()) {
+            DROP(BAD_TARGETS);
+        }
+        // A parser error here is a payload too short to be a MultiWrite, which is no fault.
     }
 }
 
 control Narrow(inout headers_t hdr) {
+#define NARROW(short, width, offset) \
+    short.ttl = hdr.bier.ttl; \
+    short.bits = (bit<width>) (hdr.bier.bits >> offset); \
+    hdr.bier.setInvalid()
+
     apply {
-        if (hdr.bier.length != LENGTH_256) {
-            if (hdr.bits128.isValid()) {
-                hdr.bits128.value = (bit<128>) (hdr.bits.value >> OFFSET_128(hdr.bier.si));
-            } else if (hdr.bits64.isValid()) {
-                hdr.bits64.value = (bit<64>) (hdr.bits.value >> OFFSET_64(hdr.bier.si));
-            }
-            hdr.bits.setInvalid();
+        if (hdr.bier128.isValid()) {
+            NARROW(hdr.bier128, 128, OFFSET_128);
+        } else if (hdr.bier64.isValid()) {
+            NARROW(hdr.bier64, 64, OFFSET_64);
         }
     }
 }

@@ -1,16 +1,11 @@
 /* A BIER router for v1model (RFC 8279, RFC 8296, RFC 9262), with MultiWrite.
  *
- *             ingress                         replication             egress, for each copy
+ *               ingress                       replication            egress, for each copy
  *
- *   BIER ---> Admit ---+                                      +--> to a switch: Transit
- *                      +--> Bift --> one multicast group --> Mask
- *   IPv4 ---> Impose --+                                      +--> to a host: Dispose or Resolve
- *   ARP ----> Answer
- *   tunnel -> Relay
- *
- * On BMv2 each copy pays for every metadata field, every field of a valid header, and every table
- * and condition on its way. So rare cases hide behind one test, and inner headers stay unparsed
- * unless a stage needs them.
+ *   BIER ----> Admit ---+                                       +--> to a switch, or a tunnel
+ *                       +--> Bift --> one multicast group --> Ports
+ *   IPv4 ----> Impose --+                                       +--> to a host: Dispose or Resolve
+ *   tunnel --> Relay
  */
 #include <core.p4>
 #include <v1model.p4>
@@ -21,29 +16,38 @@
 #include "admit.p4"
 #include "ip.p4"
 #include "bift.p4"
+#include "lists.p4"
 #include "tunnel.p4"
 #include "multiwrite.p4"
 #include "ports.p4"
 
 control BierIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     apply {
-        if (hdr.bier.isValid()) {
+        if (hdr.ethernet.isValid() && hdr.ethernet.ethertype == ETHERTYPE_BIER) {
             Admit.apply(hdr, std);
-        } else if (hdr.ipv4.isValid()) {
+        } else if (std.parser_error != error.NoError) {
+            DROP(TRUNCATED);
+        } else if (hdr.ethernet.ethertype == ETHERTYPE_IPV4) {
             Impose.apply(hdr, meta, std);
-        } else {
-            if (hdr.tunnel.isValid()) {
-                Relay.apply(hdr, std);
-            } else if (hdr.arp.isValid()) {
-                Answer.apply(hdr, std);
-            } else if (std.parser_error != error.NoError) {
-                DROP(TRUNCATED);
-            } else {
-                DROP(UNKNOWN_ETHERTYPE);
-            }
+        } else if (hdr.tunnel.isValid()) {
+            Relay.apply(hdr, std);
             exit;
+        } else {
+            DROP(UNKNOWN_ETHERTYPE);
+        }
+
+        if (hdr.bier.length == ID_LIST) {
+            NextId.apply(hdr, meta, std);
+        } else {
+            hdr.scratch.si = hdr.bier.si >> (LENGTH_256 - hdr.bier.length);
         }
         Bift.apply(hdr, meta, std);
+        if (hdr.bier.length == ID_LIST) {
+            NotePort.apply(hdr, meta, std);
+        } else {
+            Shortcut.apply(hdr, meta, std);
+        }
+        hdr.scratch.setInvalid();
     }
 }
 

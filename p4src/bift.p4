@@ -11,7 +11,7 @@
  */
 
 // Whether the bitstring has a bit in `mask`, as bit `place` of a number.
-#define MEETS(mask, place) (hdr.bits.value & (mask) != 0 ? 16w1 << place : 16w0)
+#define MEETS(mask, place) (hdr.bier.bits & (mask) != 0 ? 16w1 << place : 16w0)
 #define PLANES_MET(not) ( \
     MEETS(not meta.plane0, 0) | MEETS(not meta.plane1, 1) | MEETS(not meta.plane2, 2) | \
     MEETS(not meta.plane3, 3) | MEETS(not meta.plane4, 4) | MEETS(not meta.plane5, 5))
@@ -20,9 +20,8 @@ control Bift(inout headers_t hdr, inout metadata_t meta, inout standard_metadata
     // RFC 8279 section 6.7.2: entropy % variants picks one of several single-path tables. P4 cannot
     // divide, so `reciprocal` is 2^32 / variants, rounded up, which is exact for 20 bits.
     @name(".spread") action spread(bit<20> variants, bit<64> reciprocal) {
-        meta.variant = hdr.bier.entropy
+        hdr.scratch.variant = hdr.bier.entropy
             - (bit<20>) ((bit<64>) hdr.bier.entropy * reciprocal >> 32) * variants;
-        meta.si = hdr.bier.si >> (LENGTH_256 - hdr.bier.length);
     }
 
     @name(".unknown_bift") action unknown_bift() {
@@ -36,23 +35,23 @@ control Bift(inout headers_t hdr, inout metadata_t meta, inout standard_metadata
         size = 256;
     }
 
-    // `routed` bits leave by some port. A copy keeps those of its own that are in `kept`, and all
-    // that are in `carried`. BIER keeps all and carries none. BIER-TE keeps only DoNotClear
-    // adjacencies and carries the bits of other routers (RFC 9262 section 4.4).
+    // `routed` bits leave by some port. In BIER-TE a copy has those of its own bits that are
+    // `kept`, the DoNotClear adjacencies, and those of other routers, which are `carried`
+    // (RFC 9262 section 4.4).
     @name(".replicate") action replicate(
         bits_t routed, bits_t kept, bits_t carried,
         bits_t plane0, bits_t plane1, bits_t plane2, bits_t plane3, bits_t plane4, bits_t plane5,
         bits_t block0, bits_t block1, bits_t block2, bits_t block3, bits_t block4, bits_t block5,
         bits_t block6, bits_t block7, bits_t block8, bits_t block9, bits_t block10) {
         meta.kept = kept;
-        meta.carried = hdr.bits.value & carried;
+        meta.carried = hdr.bier.bits & carried;
         meta.plane0 = plane0;
         meta.plane1 = plane1;
         meta.plane2 = plane2;
         meta.plane3 = plane3;
         meta.plane4 = plane4;
         meta.plane5 = plane5;
-        hdr.bits.value = hdr.bits.value & routed;
+        hdr.bier.bits = hdr.bier.bits & routed;
         hdr.bier.ttl = hdr.bier.ttl - 1;
         std.mcast_grp =
             MEETS(block0, 0) | MEETS(block1, 1) | MEETS(block2, 2) | MEETS(block3, 3) |
@@ -63,8 +62,8 @@ control Bift(inout headers_t hdr, inout metadata_t meta, inout standard_metadata
     @name(".bift") table bift {
         key = {
             hdr.bier.sub_domain : exact @name("sub_domain");
-            meta.si             : exact @name("si");
-            meta.variant        : exact @name("variant");
+            hdr.scratch.si      : exact @name("si");
+            hdr.scratch.variant : exact @name("variant");
         }
         actions = { replicate; @defaultonly unknown_bift; }
         const default_action = unknown_bift;
@@ -74,11 +73,16 @@ control Bift(inout headers_t hdr, inout metadata_t meta, inout standard_metadata
     apply {
         sub_domains.apply();
         bift.apply();
+    }
+}
+
+// If all bits agree on the port, the packet itself goes and no copy is made.
+control Shortcut(in headers_t hdr, in metadata_t meta, inout standard_metadata_t std) {
+    apply {
         if (std.mcast_grp & (std.mcast_grp - 1) == 0) {
             if (std.mcast_grp == 0) {
                 DROP(NO_RECEIVER);
             } else if (PLANES_MET() & PLANES_MET(~) == 0) {
-                // All bits agree on the port, so the packet itself goes and no copy is made.
                 std.egress_spec = (port_t) PLANES_MET() + 1;
                 std.mcast_grp = 0;
             }

@@ -13,7 +13,7 @@ enum bit<32> Drop {
     BAD_TARGETS       = 9,   // a MultiWrite's list is too long or cut short
     NO_TARGET         = 10,  // a MultiWrite's list has no address for this receiver
     BAD_TUNNEL        = 11,
-    UNANSWERED_ARP    = 12
+    BAD_LIST          = 12   // a list of ids is empty, repeats one, or has an SI
 }
 
 @name(".drops") counter(32, CounterType.packets_and_bytes) drops;

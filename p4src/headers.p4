@@ -1,4 +1,9 @@
-/* Every header and the metadata. The Scapy layers in bierlab.wire describe the same bytes. */
+/* Every header and the metadata. The Scapy layers in bierlab.wire describe the same bytes.
+ *
+ * On BMv2 every copy of every packet pays for each header instance, valid or not, and a sixth as
+ * much for each field of the metadata or of a valid header. So headers that always come together
+ * are one, and fields that no stage reads are merged.
+ */
 
 typedef bit<9>   port_t;
 typedef bit<48>  mac_t;
@@ -6,22 +11,33 @@ typedef bit<16>  bfr_id_t;
 typedef bit<256> bits_t;
 
 const bit<16> ETHERTYPE_IPV4   = 0x0800;
-const bit<16> ETHERTYPE_ARP    = 0x0806;
 const bit<16> ETHERTYPE_TUNNEL = 0x88B5;  // IEEE 802's first experimental type
 const bit<16> ETHERTYPE_BIER   = 0xAB37;
 
 const bit<4> LENGTH_64  = 1;
 const bit<4> LENGTH_128 = 2;
 const bit<4> LENGTH_256 = 3;
+const bit<4> ID_LIST    = 15;  // ours: the 256 bits are 16 BFR-ids
 
+const bit<8>  SUB_DOMAIN_TE   = 255;
 const bit<6>  BIER_PROTO_IPV4 = 4;
 const bit<8>  IP_PROTO_UDP    = 17;
 const bit<16> MULTIWRITE_PORT = 0xAB37;
 
+const bit<8> FLAG_ASK   = 0x01;
+const bit<8> FLAG_MERGE = 0x02;
+
 // Hosts have BFR-ids below this one. A switch that adds BIER to a packet signs with one above.
 const bfr_id_t FIRST_SWITCH_ID = 0x8000;
 
-#define MAX_TARGETS 16
+// RFC 8279 section 3, where a rank is a BFR-id less one.
+#define SI_OF(rank)  ((bit<8>) ((rank) >> 8))
+#define BIT_OF(rank) ((bits_t) 1 << (bit<8>) (rank))
+
+// A target is a BFR-id and a 32-bit address.
+#define TARGET_BITS 48
+#define FOR_1_TO_16(each) each(1) each(2) each(3) each(4) each(5) each(6) each(7) each(8) \
+    each(9) each(10) each(11) each(12) each(13) each(14) each(15) each(16)
 
 header ethernet_t {
     mac_t   dst;
@@ -29,61 +45,45 @@ header ethernet_t {
     bit<16> ethertype;
 }
 
-header arp_t {
-    bit<48> formats;
-    bit<16> op;
-    mac_t   sender_mac;
-    bit<32> sender_ip;
-    mac_t   target_mac;
-    bit<32> target_ip;
-}
-
 // A way round a failed link: the ports still to take, a byte each, the next one lowest.
 header tunnel_t {
     bit<128> route;
 }
 
-// RFC 8296 section 2, up to the bitstring. The first three fields are the BIFT-id.
-header bier_t {
-    bit<4>   length;
-    bit<8>   sub_domain;
-    bit<8>   si;
-    bit<4>   tc_s;
-    bit<8>   ttl;
-    bit<4>   nibble;
-    bit<4>   version;
-    bit<4>   bsl;
-    bit<20>  entropy;
-    bit<10>  oam_rsv_dscp;
-    bit<6>   proto;
-    bfr_id_t bfir_id;
-}
+// RFC 8296 section 2. The first three fields are the BIFT-id.
+#define BIER_FIELDS(bitstring_length) \
+    bit<4>   length; \
+    bit<8>   sub_domain; \
+    bit<8>   si; \
+    bit<4>   tc_s; \
+    bit<8>   ttl; \
+    bit<12>  nibble_version_bsl; \
+    bit<20>  entropy; \
+    bit<16>  oam_rsv_dscp_proto; \
+    bfr_id_t bfir_id; \
+    bit<bitstring_length> bits;
 
-header bits64_t  { bit<64>  value; }
-header bits128_t { bit<128> value; }
-header bits256_t { bits_t   value; }
+#define VERSION(bier) (bier.nibble_version_bsl >> 4 & 0xF)
+#define BSL(bier)     ((bit<4>) bier.nibble_version_bsl)
+#define PROTO(bier)   ((bit<6>) bier.oam_rsv_dscp_proto)
 
-header ipv4_t {
-    bit<8>  version_ihl;
-    bit<8>  tos;
-    bit<16> total_length;
-    bit<16> id;
-    bit<16> fragment;
-    bit<8>  ttl;
-    bit<8>  protocol;
-    bit<16> checksum;
-    bit<32> src;
-    bit<32> dst;
-}
+header bier_t    { BIER_FIELDS(256) }
+header bier128_t { BIER_FIELDS(128) }
+header bier64_t  { BIER_FIELDS(64) }
 
-header udp_t {
-    bit<16> src_port;
-    bit<16> dst_port;
-    bit<16> length;
-    bit<16> checksum;
-}
-
+// MultiWrite, with the IPv4 and UDP headers before it.
 header multiwrite_t {
+    bit<16> ip_version_ihl_tos;
+    bit<16> ip_length;
+    bit<48> ip_id_to_protocol;
+    bit<16> ip_checksum;
+    bit<32> ip_src;
+    bit<32> ip_dst;
+
+    bit<32> udp_ports;
+    bit<16> udp_length;
+    bit<16> udp_checksum;
+
     bit<8>  kind;
     bit<8>  flags;
     bit<16> count;
@@ -93,35 +93,45 @@ header multiwrite_t {
     bit<32> floor;
     bit<32> stamp;
     bit<32> address;
+    bit<32> ticket;
     bits_t  receivers;
 }
 
-header target_t {
-    bfr_id_t bfr_id;
-    bit<32>  address;
+header targets_t {
+    varbit<(16 * TARGET_BITS)> list;
+}
+
+// What only the parser and ingress need. It is never emitted, and costs the copies nothing.
+#define TARGETS_FIELD(count) bit<(count * TARGET_BITS)> targets##count;
+header scratch_t {
+    bit<4>   length;
+    bit<160> ipv4;
+    bit<32>  ip_dst;
+    bits_t   payload;
+    FOR_1_TO_16(TARGETS_FIELD)
+
+    // Which BIFT applies. The SI counts sets of 256 bits, whatever the packet's length.
+    bit<8>   si;
+    bit<20>  variant;
+
+    bits_t   ids;
+    bits_t   lanes;
 }
 
 struct headers_t {
-    ethernet_t            ethernet;
-    arp_t                 arp;
-    tunnel_t              tunnel;
-    bier_t                bier;
-    bits64_t              bits64;
-    bits128_t             bits128;
-    bits256_t             bits;  // between Admit and Narrow, it holds the shorter strings too
-    ipv4_t                ipv4;
-    udp_t                 udp;
-    multiwrite_t          multiwrite;
-    target_t[MAX_TARGETS] targets;
+    ethernet_t   ethernet;
+    tunnel_t     tunnel;
+    bier_t       bier;  // between Admit and Narrow, it stands in for a shorter header too
+    bier128_t    bier128;
+    bier64_t     bier64;
+    multiwrite_t multiwrite;
+    targets_t    targets;
+    scratch_t    scratch;
 }
 
-const bit<8> PRESERVED = 1;  // the metadata that outlives a clone or a recirculation
+const bit<8> PRESERVED = 1;  // the metadata that outlives a clone, a resubmit or a recirculation
 
 struct metadata_t {
-    // Which BIFT applies. The SI counts sets of 256 bits, whatever the packet's length.
-    bit<8>  si;
-    bit<20> variant;
-
     // The BIFT, handed from ingress to each copy: see bift.p4.
     bits_t plane0;
     bits_t plane1;
@@ -135,7 +145,14 @@ struct metadata_t {
     // The host that this copy goes to.
     bfr_id_t receiver;
 
+    // A MultiWrite's list, which P4 cannot read from a varbit.
+    bit<(16 * TARGET_BITS)> targets;
+
     // Where an IPv4 packet came in, and the SI that this pass serves.
     @field_list(PRESERVED) port_t entry_port;
     @field_list(PRESERVED) bit<8> group_si;
+
+    // For a list of ids: the port of each, and the blocks of those ports.
+    @field_list(PRESERVED) bits_t  list_ports;
+    @field_list(PRESERVED) bit<16> list_blocks;
 }

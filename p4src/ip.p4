@@ -8,31 +8,25 @@
 const bit<8>  IMPOSED_TTL      = 255;
 const bit<32> NEXT_SET_SESSION = 1;
 const bit<32> INGRESS_CLONE    = 1;
-const bit<48> ARP_FOR_IPV4     = 0x0001_0800_06_04;
-const bit<16> ARP_REQUEST      = 1;
-const bit<16> ARP_REPLY        = 2;
-const mac_t   FABRIC_MAC       = 0x02_ff_00_00_00_01;
 
 control Impose(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     action impose(in bfr_id_t bfir_id, in bit<8> si, in bits_t receivers) {
         hdr.ethernet.ethertype = ETHERTYPE_BIER;
         hdr.bier = {
             length = LENGTH_256, sub_domain = 0, si = si, tc_s = 1, ttl = IMPOSED_TTL,
-            nibble = 0, version = 0, bsl = LENGTH_256,
-            entropy = (bit<20>) (hdr.ipv4.src + (hdr.ipv4.dst << 1)),
-            oam_rsv_dscp = 0, proto = BIER_PROTO_IPV4, bfir_id = bfir_id
+            nibble_version_bsl = (bit<12>) LENGTH_256,
+            entropy = (bit<20>) (hdr.scratch.ipv4[63:32] + (hdr.scratch.ip_dst << 1)),
+            oam_rsv_dscp_proto = (bit<16>) BIER_PROTO_IPV4, bfir_id = bfir_id, bits = receivers
         };
-        hdr.bits = {receivers};
     }
 
     // The host's rank is its address less `origin`, so a run of addresses needs few entries.
     @name(".to_rank") action to_rank(bfr_id_t bfir_id, bit<32> origin) {
-        impose(bfir_id, (bit<8>) ((hdr.ipv4.dst - origin) >> 8),
-               (bits_t) 1 << (bit<8>) (hdr.ipv4.dst - origin));
+        impose(bfir_id, SI_OF(hdr.scratch.ip_dst - origin), BIT_OF(hdr.scratch.ip_dst - origin));
     }
 
     @name(".addresses") table addresses {
-        key = { hdr.ipv4.dst : lpm @name("address"); }
+        key = { hdr.scratch.ip_dst : lpm @name("address"); }
         actions = { to_rank; @defaultonly NoAction; }
         const default_action = NoAction;
         size = 4096;
@@ -50,8 +44,8 @@ control Impose(inout headers_t hdr, inout metadata_t meta, inout standard_metada
 
     @name(".groups") table groups {
         key = {
-            hdr.ipv4.dst  : exact @name("group");
-            meta.group_si : exact @name("si");
+            hdr.scratch.ip_dst : exact @name("group");
+            meta.group_si      : exact @name("si");
         }
         actions = { to_members; to_members_and_on; @defaultonly NoAction; }
         const default_action = NoAction;
@@ -59,16 +53,17 @@ control Impose(inout headers_t hdr, inout metadata_t meta, inout standard_metada
     }
 
     apply {
+        hdr.scratch.ip_dst = (bit<32>) hdr.scratch.ipv4;
         if (meta.group_si == 0) {
             meta.entry_port = std.ingress_port;
         }
-        if (hdr.ipv4.dst >> 28 != 0xE) {
+        if (hdr.scratch.ip_dst >> 28 != 0xE) {
             if (addresses.apply().miss) {
                 DROP(UNKNOWN_ADDRESS);
             }
         } else if (groups.apply().miss) {
             DROP(UNKNOWN_GROUP);
-        } else if (hdr.bits.value == 0) {
+        } else if (hdr.bier.bits == 0) {
             mark_to_drop(std);  // no member in this SI, so nothing is lost
             exit;
         }
@@ -102,28 +97,11 @@ control Dispose(inout headers_t hdr, in metadata_t meta, inout standard_metadata
         } else {
             hdr.ethernet.ethertype = ETHERTYPE_IPV4;
             hdr.bier.setInvalid();
-            hdr.bits.setInvalid();
-            hdr.bits128.setInvalid();
-            hdr.bits64.setInvalid();
+            hdr.bier128.setInvalid();
+            hdr.bier64.setInvalid();
             if (hdr.ethernet.dst >> 24 != 0x01005E) {  // RFC 1112 section 6.4: not a group's MAC
                 macs.apply();
             }
-        }
-    }
-}
-
-// Proxy ARP. Any MAC will do, since Dispose writes the right one. Probes and announcements
-// (RFC 5227) get no answer, or the host would think its own address taken.
-control Answer(inout headers_t hdr, inout standard_metadata_t std) {
-    apply {
-        if (hdr.arp.formats != ARP_FOR_IPV4 || hdr.arp.op != ARP_REQUEST
-            || hdr.arp.sender_ip == 0 || hdr.arp.sender_ip == hdr.arp.target_ip) {
-            DROP(UNANSWERED_ARP);
-        } else {
-            hdr.ethernet = {hdr.arp.sender_mac, FABRIC_MAC, ETHERTYPE_ARP};
-            hdr.arp = {ARP_FOR_IPV4, ARP_REPLY, FABRIC_MAC, hdr.arp.target_ip,
-                       hdr.arp.sender_mac, hdr.arp.sender_ip};
-            std.egress_spec = std.ingress_port;
         }
     }
 }

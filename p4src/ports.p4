@@ -2,7 +2,7 @@
 
 // `flipK` is all ones if bit k of the port's number, less one, is clear, and zero otherwise.
 #define FLIPS bits_t flip0, bits_t flip1, bits_t flip2, bits_t flip3, bits_t flip4, bits_t flip5
-#define MASK_COPY hdr.bits.value = hdr.bits.value \
+#define MASK_COPY hdr.bier.bits = hdr.bier.bits \
     & (meta.plane0 ^ flip0) & (meta.plane1 ^ flip1) & (meta.plane2 ^ flip2) \
     & (meta.plane3 ^ flip3) & (meta.plane4 ^ flip4) & (meta.plane5 ^ flip5)
 
@@ -25,7 +25,7 @@ control Ports(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
     }
 
     @name(".unused") action unused() {
-        hdr.bits.value = 0;
+        hdr.bier.bits = 0;
     }
 
     @name(".ports") table ports {
@@ -37,19 +37,23 @@ control Ports(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
 
     apply {
         ports.apply();
-        if (hdr.bits.value == 0) {
+        if (hdr.bier.length == ID_LIST) {
+            MaskIds.apply(hdr, meta, std);
+        }
+        if (hdr.bier.bits == 0) {
             mark_to_drop(std);  // another port of the block was meant, so nothing is lost
         } else if (meta.receiver == 0) {
             // RFC 8296 section 2.1.1.2: a packet that came with TTL 1 is only delivered locally.
             if (hdr.bier.ttl == 0) {
                 DROP(TTL_EXPIRED);
+            } else if (hdr.bier.sub_domain == SUB_DOMAIN_TE) {
+                hdr.bier.bits = hdr.bier.bits & meta.kept | meta.carried;
             }
-            hdr.bits.value = hdr.bits.value & meta.kept | meta.carried;
             Narrow.apply(hdr);
-        } else if (hdr.bier.bfir_id >= FIRST_SWITCH_ID && hdr.bier.proto == BIER_PROTO_IPV4) {
+        } else if (hdr.bier.bfir_id >= FIRST_SWITCH_ID && PROTO(hdr.bier) == BIER_PROTO_IPV4) {
             Dispose.apply(hdr, meta, std);
         } else {
-            if (hdr.multiwrite.isValid()) {
+            if (hdr.targets.isValid()) {
                 Resolve.apply(hdr, meta, std);
             }
             Narrow.apply(hdr);

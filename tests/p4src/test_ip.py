@@ -2,7 +2,7 @@
 
 import pytest
 from scapy.layers.inet import IP, UDP
-from scapy.layers.l2 import ARP, Ether
+from scapy.layers.l2 import Ether
 
 from bierlab.topology.builder import Builder
 from bierlab.wire.multiwrite import UDP_PORT
@@ -62,15 +62,3 @@ def test_groups_and_unicast_span_sets(fabric_of):
     for host in fabric.topology.hosts[254:258]:
         assert fabric.receivers("h1", datagram(host.ip, host.mac)) == [host.name]
     assert fabric.new_drops() == {}
-
-
-def test_arp_is_answered_but_a_probe_for_ones_own_address_is_not(fabric):
-    def ask(sender, target):
-        mac = "02:00:00:00:00:01"
-        return Ether(src=mac, dst="ff:ff:ff:ff:ff:ff") / ARP(hwsrc=mac, psrc=sender, pdst=target)
-
-    ((name, frame),) = fabric.deliveries("h1", ask("10.0.0.1", "10.0.0.3"))
-    reply = Ether(frame)
-    assert (name, reply.op, reply.psrc, reply.pdst) == ("h1", 2, "10.0.0.3", "10.0.0.1")
-    assert (reply.dst, reply.hwdst, reply.hwsrc) == (*["02:00:00:00:00:01"] * 2, reply.src)
-    assert fabric.receivers("h1", ask("0.0.0.0", "10.0.0.1"), ask("10.0.0.1", "10.0.0.1")) == []

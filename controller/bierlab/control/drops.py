@@ -18,7 +18,7 @@ class Drop(IntEnum):
     BAD_TARGETS = 9
     NO_TARGET = 10
     BAD_TUNNEL = 11
-    UNANSWERED_ARP = 12
+    BAD_LIST = 12
 
 
 def read_drops(device: Device) -> dict[str, int]:
