@@ -1,6 +1,9 @@
 """What the lab commands share."""
 
 import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -16,6 +19,15 @@ def attach(name: str | None) -> "Lab":
     from bierlab.backends.lab.client import Lab
 
     return Lab.attach(name)
+
+
+@contextmanager
+def changing(name: str | None) -> Iterator["Lab"]:
+    """Attach for a change of tables, and say afterwards which switches have not got it."""
+    lab = attach(name)
+    yield lab
+    if lost := ", ".join(lab.ask("control", "lost")):
+        print(f"not answering, and to be filled when back: {lost}", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

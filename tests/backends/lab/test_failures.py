@@ -104,11 +104,13 @@ def test_a_restarted_controller_keeps_groups_and_cuts_and_drops_no_traffic(lab):
     assert send(lab, Probe("h1", [GROUP])).received == dict.fromkeys(OTHERS[1:], 1)
 
 
-def test_a_stopped_switch_gets_the_changes_that_it_missed(any_lab):
+def test_a_stopped_switch_holds_up_no_other_and_gets_the_changes_that_it_missed(any_lab):
     any_lab.ask("stop", "l3")
     try:
-        with pytest.raises(RunFailed, match="when it is back"):
-            any_lab.add_group(GROUP, ["h1"])
+        any_lab.add_group(GROUP, ["h1"])
+        any_lab.set_link("l1", "s1", False)
+        assert any_lab.status().lost == ["l3"]
+        assert send(any_lab, Probe("h3", [GROUP])).received == {"h1": 1}
     finally:
         any_lab.restart("l3")
     assert send(any_lab, Probe("h6", [GROUP])).received == {"h1": 1}

@@ -21,13 +21,14 @@ def frame_to(*bfr_ids, size):
     return bytes(headers).ljust(size, b"x")
 
 
-def carried(lab, frames_by_host):
+def carried(lab, frames_by_host, times=1):
     """What arrived, and the growth of each counter that grew."""
-    before = lab.link_bytes()
+    before, arrivals = lab.link_bytes(), []
     with lab.watch() as watch:
-        for host, frames in frames_by_host.items():
-            lab.inject(host, frames)
-        arrivals = list(watch.until_quiet())
+        for _ in range(times):
+            for host, frames in frames_by_host.items():
+                lab.inject(host, frames)
+            arrivals += watch.until_quiet()
     counts = zip(lab.topology.arcs, before, lab.link_bytes(), strict=True)
     return arrivals, {(arc.src.node, arc.dst.node): b - a for arc, a, b in counts if b != a}
 
@@ -59,9 +60,9 @@ def test_a_host_socket_gets_what_is_sent_to_it_and_not_what_it_sends(any_lab):
 
 def test_loss_takes_its_share_in_both_directions_and_lost_bytes_are_counted(any_lab):
     any_lab.set_loss("l1", "h1", 0.25)
-    frames = 200
-    sent = {"h1": [frame_to(2, size=100)] * frames, "h2": [frame_to(1, size=150)] * frames}
-    arrivals, grown = carried(any_lab, sent)
+    frames, bursts = 200, 5  # BMv2 queues 64 frames a port.
+    sent = {"h1": [frame_to(2, size=100)] * 40, "h2": [frame_to(1, size=150)] * 40}
+    arrivals, grown = carried(any_lab, sent, bursts)
     five_sigma = 5 * math.sqrt(frames * 0.25 * 0.75)
     for host in sent:
         delivered = sum(arrival.arc.dst.node == host for arrival in arrivals)

@@ -132,7 +132,7 @@ class Lab:
     # Hosts
 
     def inject(self, host: str, frames: Iterable[bytes]) -> int:
-        """Send Ethernet frames from a host. Returns when the first left, as `time.time_ns` would."""
+        """Send Ethernet frames from a host. Returns `time.time_ns()` as the first left."""
         return int(self.ask("emulate", "inject", host, list(frames)))
 
     def socket(self, host: str, ethertype: int) -> Socket:

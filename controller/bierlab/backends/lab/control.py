@@ -8,14 +8,32 @@ from typing import Any
 
 from bierlab.backends.lab import probe_frames
 from bierlab.control.controller import Controller
+from bierlab.control.device import Device
 from bierlab.control.p4runtime import P4RuntimeDevice
 from bierlab.control.wanted import check_fits
 from bierlab.errors import RunFailed
 from bierlab.program import P4Program
+from bierlab.switch.entries import Entry, Update
 from bierlab.topology.graph import Link, Remote, Topology
 
 _POLL_EVERY_S = 1
 _CONNECTIONS_AT_ONCE = 32
+
+
+class _Absent:
+    """Stands in for a switch that does not answer, so that changes still reach the others."""
+
+    def __init__(self, switch: str) -> None:
+        self._switch = switch
+
+    def write(self, updates: Iterable[Update]) -> None:
+        pass
+
+    def read(self) -> list[Entry]:
+        return []
+
+    def counter(self, name: str) -> dict[int, tuple[int, int]]:
+        raise RunFailed(f"switch {self._switch} does not answer; see `bierlab status`")
 
 
 class Control:
@@ -23,7 +41,7 @@ class Control:
 
     def __init__(self) -> None:
         self._elsewhere: list[str] = []
-        self._lost: set[str] = set()
+        self._connected: dict[str, P4RuntimeDevice] = {}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self)["_controller"], name)
@@ -37,49 +55,85 @@ class Control:
         remotes: Mapping[str, Remote],
         program: P4Program,
         down: Iterable[Link],
+        first: bool,
     ) -> None:
-        self._program = program
-        with ThreadPoolExecutor(_CONNECTIONS_AT_ONCE) as pool:
-            devices = pool.map(lambda remote: P4RuntimeDevice(remote, program), remotes.values())
-            self._devices = dict(zip(remotes, devices, strict=True))
-        self._controller = Controller(topology, self._devices, down=down)
-        self._controller.reconcile()
+        """Fill the switches. At a lab's `first` start, all of them must answer."""
+        self._remotes, self._program = remotes, program
         self._elsewhere = [switch.name for switch in topology.switches if switch.remote]
+        with ThreadPoolExecutor(_CONNECTIONS_AT_ONCE) as pool:
+            list(pool.map(self._connect if first else self._try_to_connect, remotes))
+        self._controller = Controller(topology, self._devices(), down=down)
+        self._controller.reconcile()
 
     def refill(self, switch: str) -> None:
         """Connect again to a switch that has restarted, and fill it."""
-        old = self._devices[switch]
-        self._devices[switch] = P4RuntimeDevice(old.remote, self._program, timeout_s=0.2)
-        old.close()
-        self._controller.set_device(switch, self._devices[switch])
+        self._disconnect(switch)
+        try:
+            self._connect(switch)
+        finally:
+            self.change("set_device", switch, self._devices()[switch])
 
     def until_asked(self, requests: Connection) -> None:
         """No one tells us when a switch that runs elsewhere restarts, so ask each in turn."""
         while self._elsewhere and not requests.poll(_POLL_EVERY_S):
-            self._lost.update(s for s in self._elsewhere if not self._devices[s].is_current())
-            for switch in sorted(self._lost):
-                with suppress(RunFailed):
-                    self.refill(switch)
-                    self._lost.remove(switch)
+            before = dict(self._connected)
+            self._drop_the_lost()
+            for switch in self.lost():
+                self._try_to_connect(switch)
+            if self._connected != before:
+                with suppress(RunFailed):  # The next round, or the next change, tries again.
+                    self._recover()
 
     def lost(self) -> list[str]:
-        return sorted(self._lost)
+        return [switch for switch in self._remotes if switch not in self._connected]
+
+    def change(self, method: str, *arguments: Any) -> None:
+        """Have the Controller make a change, even if a switch has gone or was edited by hand."""
+        try:
+            getattr(self._controller, method)(*arguments)
+        except RunFailed:
+            self._recover()
 
     def fail(self, links: list[Link], backups: bool) -> None:
-        if backups:
-            for link in links:
-                self._controller.fail_over(link)
-        else:
-            self._controller.down |= set(links)
+        self._controller.down |= set(links)
+        for link in links if backups else ():
+            self.change("fail_over", link)
 
     def mend(self, links: list[Link]) -> None:
         self._controller.down -= set(links)
 
     def reconverge(self) -> list[str]:
-        self._controller.reconverge()
+        self.change("reconverge")
         return self._controller.unreachable()
 
     def probing(self, function: str, *arguments: Any) -> Any:
         """Probes are built and read here, as Scapy takes a client a second to import."""
         work: Callable[..., Any] = getattr(probe_frames, function)
         return work(self._controller, *arguments)
+
+    def _recover(self) -> None:
+        """Go on with the switches that answer, and trust no record of what they hold."""
+        self._drop_the_lost()
+        topology, down = self._controller.topology, self._controller.down
+        self._controller = Controller(topology, self._devices(), down=down)
+        self._controller.reconcile()
+
+    def _devices(self) -> dict[str, Device]:
+        return {name: self._connected.get(name) or _Absent(name) for name in self._remotes}
+
+    def _connect(self, switch: str, **patience: float) -> None:
+        self._connected[switch] = P4RuntimeDevice(self._remotes[switch], self._program, **patience)
+
+    def _try_to_connect(self, switch: str) -> None:
+        with suppress(RunFailed):
+            self._connect(switch, timeout_s=0)
+
+    def _disconnect(self, switch: str) -> None:
+        """While the old channel is open, gRPC makes a new one share its back-off."""
+        if device := self._connected.pop(switch, None):
+            device.close()
+
+    def _drop_the_lost(self) -> None:
+        for switch, device in list(self._connected.items()):
+            if not device.is_current():
+                self._disconnect(switch)

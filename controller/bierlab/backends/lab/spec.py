@@ -68,5 +68,5 @@ class Status(NamedTuple):
     groups: dict[str, tuple[str, ...]]
     unreachable: list[str]
     lost: list[str]
-    """Switches that run elsewhere and do not answer."""
+    """Switches that the controller has found not to answer."""
     deaths: list[str]

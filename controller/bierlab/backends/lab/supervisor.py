@@ -23,7 +23,7 @@ from bierlab.backends.lab.spec import (
     Status,
 )
 from bierlab.backends.lab.switches import remotes
-from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
+from bierlab.errors import BadInput, BierlabError, unknown
 from bierlab.topology.graph import Link, Remote, Topology
 
 _CRASH_LOOP_DEATHS, _CRASH_LOOP_S = 3, 10
@@ -132,8 +132,8 @@ class Supervisor:
 
     def remove_group(self, address: str) -> None:
         self._members(address)
+        self.control("change", "remove_group", address)
         del self._groups[address]
-        self.control("remove_group", address)
 
     def _members(self, address: str) -> tuple[str, ...]:
         if address not in self._groups:
@@ -142,11 +142,7 @@ class Supervisor:
 
     def _set_group(self, address: str, members: list[str]) -> None:
         ordered = tuple(sorted(set(members), key=lambda name: self.topology.host(name).bfr_id))
-        try:
-            self.control("set_group", address, ordered)
-        except RunFailed as failure:  # The controller has taken the change, and one write failed.
-            self._groups[address] = ordered
-            raise RunFailed(f"{failure}; it gets the change when it is back") from None
+        self.control("change", "set_group", address, ordered)
         self._groups[address] = ordered
 
     # Links
@@ -247,7 +243,8 @@ class Supervisor:
 
     def _fill_switches(self) -> None:
         topology = self.current_topology()
-        self.control("start", topology, remotes(topology), self._spec.program, self._down)
+        first = not self._restarts[CONTROLLER]
+        self.control("start", topology, remotes(topology), self._spec.program, self._down, first)
 
     def _process_names(self) -> list[str]:
         switches = self.topology.switches if self._emulation else ()

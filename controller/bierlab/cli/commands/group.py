@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bierlab.cli.lab_options import Json, Name, attach, print_json
+from bierlab.cli.lab_options import Json, Name, attach, changing, print_json
 
 app = typer.Typer()
 group = typer.Typer(help="IPv4 multicast groups of a lab.", no_args_is_help=True)
@@ -20,25 +20,29 @@ def add(
     name: Name = None,
 ) -> None:
     """Make a group with these members."""
-    attach(name).add_group(address, hosts or [])
+    with changing(name) as lab:
+        lab.add_group(address, hosts or [])
 
 
 @group.command()
 def join(address: Address, hosts: list[str], name: Name = None) -> None:
     """Add hosts to a group."""
-    attach(name).join(address, hosts)
+    with changing(name) as lab:
+        lab.join(address, hosts)
 
 
 @group.command()
 def leave(address: Address, hosts: list[str], name: Name = None) -> None:
     """Take hosts out of a group."""
-    attach(name).leave(address, hosts)
+    with changing(name) as lab:
+        lab.leave(address, hosts)
 
 
 @group.command()
 def rm(address: Address, name: Name = None) -> None:
     """Remove a group."""
-    attach(name).remove_group(address)
+    with changing(name) as lab:
+        lab.remove_group(address)
 
 
 @group.command()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bierlab.cli.lab_options import Name, attach
+from bierlab.cli.lab_options import Name, attach, changing
 
 app = typer.Typer()
 link = typer.Typer(help="Cut, mend or impair a lab's links.", no_args_is_help=True)
@@ -25,13 +25,15 @@ def down(
     from bierlab.units import parse_time
 
     delay_s = parse_time(reconverge_after)
-    _report(attach(name).set_link(a, b, False, backups=backups, reconverge_after_s=delay_s))
+    with changing(name) as lab:
+        _report(lab.set_link(a, b, False, backups=backups, reconverge_after_s=delay_s))
 
 
 @link.command()
 def up(a: End, b: End, name: Name = None) -> None:
     """Mend the links between two nodes, and route over them again."""
-    _report(attach(name).set_link(a, b, True))
+    with changing(name) as lab:
+        _report(lab.set_link(a, b, True))
 
 
 @link.command()
