@@ -1,5 +1,6 @@
 """Users' YAML and JSON files as pydantic models, with errors that give the place and a remedy."""
 
+import re
 import reprlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -88,6 +89,7 @@ class Document:
 
     @classmethod
     def parse(cls, text: str, source: str) -> "Document":
+        text = plain_yaml.normalised(text)
         try:
             return cls(source, text, plain_yaml.parse(text))
         except BadInput as error:
@@ -120,6 +122,11 @@ def validate(data: Any, model: type[Model]) -> Model:
         # A misspelt key also shows as a missing one, and the misspelling is the cause.
         first = min(problems, key=lambda problem: problem["type"] != "extra_forbidden")
         raise _explained(dict(first), model) from None
+
+
+def natural_key(name: str) -> str:
+    """Sorts h2 before h10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name)
 
 
 def _explained(problem: dict[str, Any], model: type[BaseModel]) -> Misplaced:

@@ -4,6 +4,7 @@ PyYAML's own loader follows YAML 1.1 (`no` is false, `10:00:00:00:00:01` a numbe
 lets a repeated key win silently and has no limit on depth or aliases. So only its parser is used.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +18,13 @@ MAX_ALIASED_VALUES = 100_000
 """How many values a document's aliases may stand for, all together."""
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_ESCAPED_PAIR = re.compile(r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _NUMBER = re.compile(r"([+-]?\d{1,30})|[+-]?(?:\d+\.\d*|\.\d+|\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+
+
+def normalised(text: str) -> str:
+    """Without the no-break spaces of text pasted from a page, or JSON's escaped surrogate pairs."""
+    return _ESCAPED_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text).replace("\xa0", " ")
 
 
 def parse(text: str) -> Any:
@@ -35,7 +42,7 @@ def parse(text: str) -> Any:
 
 def line_of(text: str, place: tuple[str | int, ...]) -> int:
     """The line on which `place` starts, or its nearest parent that the text has."""
-    node: Any = yaml.compose(text, Loader=yaml.CSafeLoader)
+    node: Any = next(yaml.compose_all(text, Loader=yaml.CSafeLoader))
     line: int = node.start_mark.line
     for step in place:
         if isinstance(node, yaml.MappingNode):
@@ -48,6 +55,29 @@ def line_of(text: str, place: tuple[str | int, ...]) -> int:
             start, node = children[step]
             line = start.start_mark.line
     return line + 1
+
+
+class OneLine(dict[str, Any]):
+    """A mapping that `dump` writes on one line."""
+
+
+def dump(data: Any) -> str:
+    """Text that `parse` reads back as `data`."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100)
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(
+    OneLine, lambda dumper, entry: dumper.represent_mapping("tag:yaml.org,2002:map", entry, True)
+)
+# Makes it quote text, such as 1e5, that `parse` would otherwise read as another kind of value.
+_Dumper.add_implicit_resolver(
+    "!other", re.compile(f"(?:{_NUMBER.pattern}|null|true|false)$", re.IGNORECASE), None
+)
 
 
 class _Reader:
@@ -82,6 +112,8 @@ class _Reader:
             value = [self._value(item, depth + 1) for item in self._children()]
         else:
             value = self._mapping(depth)
+        if event.anchor in self._anchors:
+            raise _refusal(event, f"the anchor &{event.anchor} appears twice; rename one")
         if event.anchor:
             self._anchors[event.anchor] = value
         return value

@@ -5,7 +5,9 @@ from decimal import Decimal
 
 from bierlab.errors import BadInput
 
-_QUANTITY = re.compile(r"(\d{1,24}(?:\.\d{0,24})?|\.\d{1,24})(e[+-]?\d{1,2})?\s*([^\d.]*)", re.I)
+_QUANTITY = re.compile(
+    r"(\d{1,24}(?:\.\d{0,24})?|\.\d{1,24})(e[+-]?\d{1,3})?\s*([^\d.]{0,24})", re.I
+)
 _SIZE_UNIT = re.compile(r"([kmgt]?)(i?)(b|bytes?|)", re.I)
 _RATE_UNIT = re.compile(r"([kmgt]?)(i?)(bits?|bytes?|be|b|)(?:ps|\s*/\s*s(?:ec)?)?", re.I)
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -41,7 +43,7 @@ def parse_rate(text: str) -> float:
     """Bits a second. `20M`, `20Mbit` and `20mbps` count bits; `50GB/s` counts bytes."""
     example = "20Mbit, 100mbps, 1 Gbit/s or 50GB/s"
     number, unit = _split(text, "rate", example)
-    if not (match := _RATE_UNIT.fullmatch(unit)) or not number:
+    if not (match := _RATE_UNIT.fullmatch(unit)) or number < Decimal("1e-12"):
         raise _refusal(text, "rate", example)
     # Mininet users write 100 for 100 Mbit/s, so a small bare number is more likely that.
     if not unit and number < _SMALLEST_BARE_RATE_BPS:

@@ -133,10 +133,11 @@ def _in_tiers(topology: Topology, at: dict[str, complex], hosts_of: dict[str, li
         for i, host in enumerate(hosts):
             at[host] = complex(at[switch].real + gap * (i - (len(hosts) - 1) / 2), floor)
     # Generators leave the right-hand end of the top row to the management switch.
-    on_top = sum(point.imag == rise for point in at.values())
-    for i, ocs in enumerate(idle := idle_optical(topology)):
-        height = rise if on_top == 1 and rise else rise + tier
-        at[ocs.name] = complex(left + width * (i + 0.5) / (len(idle) + 1), height)
+    idle = idle_optical(topology)
+    row = [left + width * (i + 0.5) / (len(idle) + 1) for i in range(len(idle))]
+    free = all(p.real > x + gap / 2 for p in at.values() if p.imag == rise for x in row[-1:])
+    for ocs, x in zip(idle, row, strict=True):
+        at[ocs.name] = complex(x, rise if free else rise + tier)
     return Layout(at, gap, max(1, switch_gap / gap * 0.7), bend=0.5)
 
 

@@ -5,9 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from bierlab import units
+from bierlab import plain_yaml, units
 from bierlab.documents import Document, validate
 from bierlab.topology.builder import Builder, default_host
 from bierlab.topology.graph import Host, Link, Ocs, Port, Remote, Switch, Topology
@@ -69,28 +67,13 @@ def to_yaml(topology: Topology) -> str:
         "links": [_link_entry(link) for link in topology.links],
         "groups": {address: list(members) for address, members in topology.groups.items()},
     }
-    present = {key: value for key, value in sections.items() if value}
-    return yaml.dump(present, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100)
-
-
-class _OneLine(dict[str, Any]):
-    """An entry that is written on one line."""
-
-
-class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-_Dumper.add_representer(
-    _OneLine, lambda dumper, entry: dumper.represent_mapping("tag:yaml.org,2002:map", entry, True)
-)
+    return plain_yaml.dump({key: value for key, value in sections.items() if value})
 
 
 def _entry(key: str, value: Any, **optional: Any) -> Any:
     """The value alone if that says everything, else a mapping."""
     given = {name: setting for name, setting in optional.items() if setting is not None}
-    return _OneLine({key: value, **given}) if given else value
+    return plain_yaml.OneLine({key: value, **given}) if given else value
 
 
 def _host_entry(host: Host) -> Any:

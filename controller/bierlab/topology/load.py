@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 from pathlib import Path
+from traceback import extract_tb
 
 from bierlab.documents import MAX_BYTES, Document, at
 from bierlab.errors import BadInput, unknown
@@ -43,7 +44,10 @@ def load_topology(spec: str | Path) -> Topology:
 
 
 def shipped_topologies() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((DATA / "topologies").glob("*.yaml"))}
+    return {
+        path.stem: path
+        for path in sorted((DATA / "topologies").glob("*.yaml"), key=lambda path: path.stem)
+    }
 
 
 def _folded(name: str) -> str:
@@ -60,7 +64,7 @@ def _read(path: Path) -> Topology:
         if not p4_json.is_p4_json(document.data):
             return from_data(document.data, path)
         translated = p4_json.translate(document.data)
-        # Hosts, switches and links keep their order, so places hold for the original too.
+        # Links keep their order, so their places hold for the original too.
         with at(*p4_json.place_of_graph(document.data)):
             return from_data(translated, path)
 
@@ -80,9 +84,13 @@ def _run(path: Path, arguments: str) -> Topology:
     before = generators()
     try:
         runpy.run_path(str(path))
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    added = [each for name, each in generators().items() if each is not before.get(name)]
-    if len(added) != 1:
-        raise BadInput(f"{path} registers {len(added)} generators; mark one with @generator(NAME)")
-    return added[0].build(arguments)
+        added = [each for name, each in generators().items() if each is not before.get(name)]
+        if len(added) != 1:
+            raise BadInput(f"{path} registers {len(added)} generators; mark one with @generator")
+        return added[0].build(arguments)
+    except BadInput:
+        raise
+    except Exception as error:
+        lines = [f.lineno for f in extract_tb(error.__traceback__) if f.filename == str(path)]
+        place = f"{path}: line {lines[-1]}" if lines else path
+        raise BadInput(f"{place}: {type(error).__name__}: {error}") from error

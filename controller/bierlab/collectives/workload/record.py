@@ -58,7 +58,7 @@ def record(
     recording = record_routing(network, token_ids, layers, progress)
     provenance = {
         "model": model,
-        "revision": getattr(config, "_commit_hash", None),
+        "revision": _revision(model),
         "dtype": "float32",
         "text": text.name,
         "text_sha256": hashlib.sha256(words.encode()).hexdigest(),
@@ -133,6 +133,13 @@ def _first(token_ids: list[int], tokens: int | None) -> list[int]:
     if tokens is not None and not 1 <= tokens <= len(token_ids):
         raise BadInput(f"--tokens must be from 1 to {len(token_ids):,}, the length of the text")
     return token_ids[:tokens]
+
+
+def _revision(model: str) -> str | None:
+    """The hub's commit, which names the folder that its files are cached in."""
+    from transformers.utils import cached_file
+
+    return None if Path(model).is_dir() else Path(cached_file(model, "config.json")).parent.name
 
 
 def _versions() -> dict[str, str]:

@@ -60,11 +60,11 @@ def _located(spec: str | Path) -> Path:
 
 def _read_arrays(path: Path) -> Contents:
     try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            _check_size(loaded.nbytes)
-            return Contents(trace.split_layers(loaded))
-        with loaded:
+        _check_size(path.stat().st_size)
+        with path.open("rb") as file:
+            loaded = np.load(file, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return Contents(trace.split_layers(loaded))
             _check_size(sum(member.file_size for member in loaded.zip.infolist()))
             arrays = dict(loaded)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

@@ -7,6 +7,7 @@ import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
+from math import nan
 
 from bierlab.collectives.workload import EMPTY, MAX_TOP_K
 from bierlab.collectives.workload.trace import (
@@ -17,6 +18,7 @@ from bierlab.collectives.workload.trace import (
     folded,
     layer_number,
 )
+from bierlab.documents import natural_key
 from bierlab.errors import BadInput
 
 _SAMPLE_ROWS = 200
@@ -28,7 +30,8 @@ _ROLES = {
     "ids": "|".join(ID_KEYS) + r"|expert(_id|_idx|_index)?"
     r"|((topk?|expert|exp|e|k|slot|choice)s?_?)?((id|idx)s?_?)?\d+(_id|_expert)?",
     "token": r"(token|tok|req|request|seq|sequence|batch|sample)s?(_?(id|idx|index|pos))?"
-    r"|pos|position|step|rank",
+    r"|pos|position|step|(source|src)_rank",
+    "rank": "rank",
     "counter": r"|unnamed:_0|index|idx|id|row|no\.?|n|i|t",
 }
 
@@ -61,9 +64,9 @@ def read_table(text: str) -> Contents:
         if number not in layers:
             layers[number], tokens[number] = Layer([], [] if columns.weights else None), []
         layers[number].lines.append(line)
-        layers[number].ids.append(_numbers(cells, columns.ids, line))
+        layers[number].ids.append(_numbers(cells, columns.ids, EMPTY, line))
         if columns.weights:
-            layers[number].weights.append(_numbers(cells, columns.weights, line))
+            layers[number].weights.append(_numbers(cells, columns.weights, nan, line))
         if len(columns.ids) == 1 and columns.token:
             tokens[number].append(tuple(cells[i] for i in columns.token))
     return Contents({n: _gathered(layer, tokens[n]) for n, layer in layers.items()}, {}, notes)
@@ -100,9 +103,14 @@ def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[\[(]?[-+]?\d[-+\d.,eE\s\])]*", cell))
 
 
+def _is_comment(cells: list[str]) -> bool:
+    """A spreadsheet's errors, such as #N/A and #REF!, are not."""
+    return cells[0].startswith("#") and not re.fullmatch(r"#N/A|#[A-Z/0]+[!?]", cells[0])
+
+
 def _is_data(cells: list[str], header: list[str]) -> bool:
     """Not a comment, nor the header again, as in files that were joined."""
-    return cells != header and not cells[0].startswith("#")
+    return cells != header and not _is_comment(cells)
 
 
 def _find_header(sample: list[Row]) -> tuple[list[str], int]:
@@ -117,17 +125,22 @@ def _find_header(sample: list[Row]) -> tuple[list[str], int]:
         named = any(_role(cell) in ("token", "layer") for cell in filled)
         if not header and counting and (by_pandas or named):
             header = cells
-        elif numbers and not cells[0].startswith("#") and (_names_ids(header) or numbers == filled):
+        elif numbers and not _is_comment(cells) and (_names_ids(header) or numbers == filled):
             return header, index
-        elif len(numbers) * 2 >= len(filled) == len(sample[-1][1]) and cells[0][:1] != "#":
+        elif len(numbers) * 2 >= len(filled) == len(sample[-1][1]) and not _is_comment(cells):
             raise BadInput(f"line {line}: {reprlib.repr(cells)} is neither a header nor numbers")
-        elif not numbers and (_names_ids(cells) or len(filled) >= _filled_width(sample)):
+        elif not numbers and _could_head(cells, sample[-1][1]):
             header = cells
     raise BadInput("no rows of expert ids were found; name their columns expert_0, expert_1, ...")
 
 
-def _filled_width(sample: list[Row]) -> int:
-    return max(2, sum(map(bool, sample[-1][1])) - 1)
+def _could_head(cells: list[str], row: list[str]) -> bool:
+    """Whether `cells` has a name for each value of `row`, but perhaps an index, as no title has."""
+    if not all(i < len(cells) and cells[i] for i, value in enumerate(row) if value and i):
+        return False
+    if _is_comment(cells) or len(row) == 1:
+        return len(cells) == len(row) and _names_ids(cells)
+    return True
 
 
 def _names_ids(cells: list[str]) -> bool:
@@ -136,13 +149,21 @@ def _names_ids(cells: list[str]) -> bool:
 
 def _named_columns(header: list[str]) -> tuple[_Columns, tuple[str, ...]]:
     roles = [_role(cell) for cell in header]
-    places = {role: [i for i, each in enumerate(roles) if each == role] for role in [*_ROLES, None]}
-    ids = places["ids"] or places[None]
+    # By name, so that expert_2 meets weight_2 in whatever order the columns stand.
+    order = sorted(range(len(header)), key=lambda i: natural_key(header[i].lower()))
+    places = {role: [i for i in order if roles[i] == role] for role in [*_ROLES, None]}
+    ids = places["ids"] or sorted(places[None])
     if not ids:
         raise BadInput("no column holds expert ids; name them expert_0, expert_1, ...")
+    if len(ids) == 1 and places["rank"] and not header[ids[0]].lower().endswith("s"):
+        raise BadInput(
+            "the column `rank` could be the sender or the place in the top k; "
+            "rename it source_rank or slot"
+        )
     guess = f"expert ids are in the columns {', '.join(header[i] for i in ids)}"
     notes = () if places["ids"] else (guess,)
-    return _Columns(ids, places["weights"], places["layer"], places["token"]), notes
+    token = places["token"] or [i for i in places["counter"] if header[i]][-1:]
+    return _Columns(ids, places["weights"], places["layer"], token), notes
 
 
 def _bare_columns(data: list[Row]) -> tuple[_Columns, tuple[str, ...]]:
@@ -161,14 +182,14 @@ def _bare_columns(data: list[Row]) -> tuple[_Columns, tuple[str, ...]]:
     return _Columns(ids, [], [], []), (note,) if counting else ()
 
 
-def _numbers(cells: list[str], columns: list[int], line: int) -> list[float]:
+def _numbers(cells: list[str], columns: list[int], blank: float, line: int) -> list[float]:
     """The numbers in these columns. A single column may hold lists, such as `[3, 5]`."""
     if len(columns) == 1 and not re.fullmatch(r"0,\d+", cell := cells[columns[0]]):
         words = re.findall(r"[^\s,;|\[\]()]+", cell) or [""]
     else:
         words = [cells[i] for i in columns]
     try:
-        return [float(word.replace(",", ".").strip("[]") or EMPTY) for word in words]
+        return [float(word.replace(",", ".").strip("[]") or blank) for word in words]
     except ValueError:
         raise BadInput(f"line {line}: {reprlib.repr(words)} are not all numbers") from None
 

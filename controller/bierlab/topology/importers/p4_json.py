@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from bierlab.documents import Place, at, validate
+from bierlab.documents import Place, at, natural_key, validate
 from bierlab.errors import BadInput
 
 
@@ -48,14 +48,16 @@ def place_of_graph(data: dict[str, Any]) -> Place:
 def translate(data: dict[str, Any]) -> dict[str, Any]:
     prefix = place_of_graph(data)
     graph = validate(data, _App).topology if prefix else validate(data, _Graph)
-    switches = [*graph.switches, *graph.routers]
+    # JSON objects have no order, so ranks follow the names.
+    names = sorted(graph.hosts, key=natural_key)
+    switches = sorted([*graph.switches, *graph.routers], key=natural_key)
     nodes = {*graph.hosts, *switches}
     links = []
     for index, link in enumerate(graph.links):
         with at(*prefix, "links", index):
             links.append(_link(link, graph.default, nodes))
-    switches += _give_hosts_own_switches(list(graph.hosts), links)
-    hosts = [_host(name, graph.hosts[name]) for name in graph.hosts]
+    switches += _give_hosts_own_switches(names, links)
+    hosts = [_host(name, graph.hosts[name]) for name in names]
     return {"hosts": hosts, "switches": switches, "links": links}
 
 
