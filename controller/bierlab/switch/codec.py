@@ -29,8 +29,9 @@ class Codec:
     A table entry with an empty key is the table's default entry.
     """
 
-    def __init__(self, p4info_text: str) -> None:
-        self.p4info = p4info.parse(p4info_text)
+    def __init__(self, p4info_text: str | Any) -> None:
+        """A P4Info message will do in place of the text."""
+        self.p4info = p4info.parse(p4info_text) if isinstance(p4info_text, str) else p4info_text
         self.schema = p4info.schema_of(self.p4info)
         self._tables = {table.id: table for table in self.schema.tables.values()}
 

@@ -5,7 +5,6 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from bierlab.switch.layout import Layout
-from bierlab.switch.schema import Schema
 
 ARGUMENTS = 3
 """How many words each function of a pipeline takes."""
@@ -30,7 +29,6 @@ class Map(IntEnum):
 
 
 class NativeCode(NamedTuple):
-    schema: Schema
     layout: Layout
     reads_queue_depth: bool
     object_file: bytes

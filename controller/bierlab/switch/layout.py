@@ -1,4 +1,4 @@
-"""Where things are in a switch's store: the block of memory that Python fills and the pipeline reads.
+"""Where things are in a switch's store: the memory that Python fills and the pipeline reads.
 
 Everything is linked by 32-bit offsets, with 0 for none. A table is a list of shapes (a mask and a
 priority), best first, and one hash table of records. A lookup hashes the masked key for each shape
@@ -71,6 +71,10 @@ class Array(NamedTuple):
     def end(self) -> int:
         return self.start + self.item_bytes * self.length
 
+    @property
+    def offsets(self) -> range:
+        return range(self.start, self.end, self.item_bytes)
+
 
 REPLICAS = Array(SESSIONS + 4 * (MAX_ID + 1), 8, 2 * MAX_REPLICAS)
 
@@ -114,6 +118,11 @@ class TableLayout:
     records: Array
     counters: Array | None
 
+    @property
+    def is_fixed(self) -> bool:
+        """Like the tables that p4c wraps plain statements in, it can only ever do one thing."""
+        return not self.key and self.default_is_const
+
 
 class RegisterLayout(NamedTuple):
     cells: Array
@@ -122,7 +131,7 @@ class RegisterLayout(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """Keyed by the names in the JSON. The tables that p4c wraps plain statements in are left out."""
+    """Keyed by the names in the JSON."""
 
     tables: Mapping[str, TableLayout]
     counters: Mapping[str, Array]

@@ -10,6 +10,7 @@ from bierlab.switch.schema import Action, Counter, Field, Schema, Table
 from bierlab.switch.status import Refused, unsupported
 
 _MATCH = p4info_pb2.MatchField
+_ERROR_BITS = 32  # a key of type `error` has no width in the P4Info
 _KINDS = {
     _MATCH.EXACT: "exact",
     _MATCH.LPM: "lpm",
@@ -63,7 +64,8 @@ def _table(table: Any, actions: dict[int, Action]) -> Table:
         if field.match_type not in _KINDS:
             raise unsupported(f"the match kind {field.other_match_type!r} of {field.name}")
     fields = tuple(
-        Field(f.id, f.name, f.bitwidth, _KINDS[f.match_type]) for f in table.match_fields
+        Field(f.id, f.name, f.bitwidth or _ERROR_BITS, _KINDS[f.match_type])
+        for f in table.match_fields
     )
     return Table(
         *_names(table),

@@ -7,28 +7,35 @@ import pickle
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import llvmlite
 
 from bierlab.errors import BadInput
 from bierlab.files import write_whole
+from bierlab.switch.agreement import agreed
 from bierlab.switch.compiled import KernelCode, NativeCode
 from bierlab.switch.jit import Loaded
+from bierlab.switch.schema import Schema
 from bierlab.switch.status import Code, Refused
+
+MAX_JSON_BYTES = 64 << 20
+T = TypeVar("T")
 
 
 class Program:
     """Raises `Refused`, naming the construct, for a program that the switch cannot run."""
 
-    def __init__(self, bmv2_json: str, p4info_text: str) -> None:
-        self.bmv2_json, self.p4info_text = bmv2_json, p4info_text
-        self.native: NativeCode = _cached("native", bmv2_json, p4info_text)
-        self.schema, self.layout = self.native.schema, self.native.layout
-        self.reads_queue_depth = self.native.reads_queue_depth
+    def __init__(self, bmv2_json: str, p4info_text: str | Schema) -> None:
+        self._json = bmv2_json
+        schema = _cached(_read_schema, p4info_text) if isinstance(p4info_text, str) else p4info_text
+        self.native: NativeCode = _cached(_compile, "native", bmv2_json)
+        self.layout, self.reads_queue_depth = self.native.layout, self.native.reads_queue_depth
+        self.schema = agreed(schema, self.layout)
 
     @cached_property
     def loaded(self) -> Loaded:
@@ -36,11 +43,11 @@ class Program:
 
     @cached_property
     def kernel_code(self) -> KernelCode:
-        code: KernelCode = _cached("ebpf", self.bmv2_json, self.p4info_text)
+        code: KernelCode = _cached(_compile, "ebpf", self._json)
         return code
 
 
-def _cached(*request: str) -> Any:
+def _cached(make: Callable[..., T], *request: str) -> T:
     """Switches that start together wait for the first of them to compile."""
     digest = hashlib.sha256("\0".join((_compiler_version(), *request)).encode()).hexdigest()
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -49,18 +56,24 @@ def _cached(*request: str) -> Any:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = path.with_suffix(".lock").open("w")
     except OSError:
-        return _compile(request)
+        return make(*request)
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return pickle.loads(path.read_bytes())
-        result = _compile(request)
+            return cast(T, pickle.loads(path.read_bytes()))
+        result = make(*request)
         with suppress(BadInput):
             write_whole(path, pickle.dumps(result))
         return result
 
 
-def _compile(request: tuple[str, ...]) -> Any:
+def _read_schema(p4info_text: str) -> Schema:
+    from bierlab.switch import p4info
+
+    return p4info.schema_of(p4info.parse(p4info_text))
+
+
+def _compile(*request: str) -> Any:
     command = [sys.executable, "-m", "bierlab.switch.lowering"]
     root = Path(__file__).parents[2]  # not the user's folder, whose modules would come first
     done = subprocess.run(

@@ -162,7 +162,7 @@ class _Test:
             Field(0, "the register", register.bits).check(value).to_bytes(cells.item_bytes, "big")
         )
         for index in indexes:
-            at = range(cells.start, cells.end, cells.item_bytes)[index]
+            at = cells.offsets[index]
             self._target.store.memory[at : at + len(content)] = content
 
     def _write(self, change: Change, entry: Entry) -> None:

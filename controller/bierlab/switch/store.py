@@ -46,7 +46,7 @@ class Pool:
 
     def __init__(self, store: Store, array: Array) -> None:
         self._store = store
-        self._unused = iter(range(array.start, array.end, array.item_bytes))
+        self._unused = iter(array.offsets)
         self._free: list[int] = []
         self._retired: list[int] = []
 

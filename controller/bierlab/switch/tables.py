@@ -26,7 +26,7 @@ class _Pattern(NamedTuple):
     bounds: bytes
 
 
-class _Stored(NamedTuple):
+class Stored(NamedTuple):
     row: Row
     record: int
     counter: int
@@ -38,7 +38,7 @@ class TableStore:
         self._records, self._shapes = Pool(store, table.records), Pool(store, table.shapes)
         self._counters = table.counters and Pool(store, table.counters)
         self._action_numbers = {name: number for number, name in enumerate(table.actions)}
-        self._entries: dict[Key, _Stored] = {}
+        self._entries: dict[Key, Stored] = {}
         self._order: list[tuple[int, bytes]] = []
         self._shape_at: dict[tuple[int, bytes], int] = {}
         self._users: Counter[tuple[int, bytes]] = Counter()
@@ -49,9 +49,6 @@ class TableStore:
 
     def rows(self) -> Iterator[Row]:
         return (stored.row for stored in self._entries.values())
-
-    def counter_at(self, key: Key) -> int:
-        return self._stored(key).counter
 
     def set_default(self, row: Row) -> None:
         old = self._store.link(self.layout.default_at)
@@ -75,12 +72,12 @@ class TableStore:
         self._link_in(row, pattern, counter, self._bucket(shape, pattern.value), None)
 
     def modify(self, row: Row) -> None:
-        old, pattern = self._stored((row.key, row.priority)), self._pattern(row)
+        old, pattern = self.stored((row.key, row.priority)), self._pattern(row)
         self._link_in(row, pattern, old.counter, self._link_to(old.record, pattern), old.record)
         self._records.retire(old.record)
 
     def delete(self, key: Key) -> None:
-        old = self._stored(key)
+        old = self.stored(key)
         pattern = self._pattern(old.row)
         self._store.publish(self._link_to(old.record, pattern), self._store.link(old.record))
         del self._entries[key]
@@ -89,7 +86,7 @@ class TableStore:
             self._counters.retire(old.counter)
         self._leave_shape(pattern.shape)
 
-    def _stored(self, key: Key) -> _Stored:
+    def stored(self, key: Key) -> Stored:
         if key not in self._entries:
             raise Refused(f"{self.layout.name} has no such entry", Code.NOT_FOUND)
         return self._entries[key]
@@ -98,7 +95,7 @@ class TableStore:
         following, shape = self._store.link(old or at), self._shape_at[pattern.shape]
         record = self._record(row, following, shape, counter, pattern.value + pattern.bounds)
         self._store.publish(at, record)
-        self._entries[row.key, row.priority] = _Stored(row, record, counter)
+        self._entries[row.key, row.priority] = Stored(row, record, counter)
 
     def _record(self, row: Row, following: int, shape: int, counter: int, key: bytes) -> int:
         links = _LINKS.pack(following, shape, self._action_numbers[row.action], counter)

@@ -22,14 +22,19 @@ class Pipeline:
         self.program, self.store = program, store
         store.set_word(layout.RANDOM, seed % 2**64)
         store.set_word(layout.DROP_PORT, drop_port)
-        self._tables = {name: TableStore(store, t) for name, t in program.layout.tables.items()}
-        self._replication = Replication(store)
+        described = {table.full_name for table in program.schema.tables.values()}
+        self._tables = {
+            name: TableStore(store, table)
+            for name, table in program.layout.tables.items()
+            if name in described or not table.is_fixed
+        }
+        self.replication = Replication(store)
 
     def write(self, updates: Iterable[Update]) -> None:
         """Apply the updates in order. One that is refused changes nothing, and ends the batch."""
         for change, entry in updates:
             if not isinstance(entry, TableEntry):
-                self._replication.write(change, entry)
+                self.replication.write(change, entry)
                 continue
             table = named("table", entry.table, self.program.schema.tables)
             if entry.key:
@@ -41,11 +46,19 @@ class Pipeline:
         """All that a controller can insert: no default entries, and none of a const table."""
         tables = (table for table in self.program.schema.tables.values() if not table.is_const)
         entries = [entry for table in tables for entry in self.entries(table)]
-        return [*entries, *self._replication.entries()]
+        return [*entries, *self.replication.entries()]
 
     def entries(self, table: Table) -> list[TableEntry]:
-        rows = self._tables[table.full_name].rows() if table.fields else ()
-        return [_entry(table, row) for row in rows]
+        return [_entry(table, row) for row in self._tables[table.full_name].rows()]
+
+    def entry(self, like: TableEntry) -> TableEntry:
+        """The entry that has this one's key and priority."""
+        table = self.program.schema.tables[like.table]
+        return _entry(table, self._tables[table.full_name].stored((like.key, like.priority)).row)
+
+    def has_own_default(self, table: Table) -> bool:
+        stored = self._tables[table.full_name]
+        return stored.default != stored.layout.default
 
     def default_entry(self, table: Table) -> TableEntry:
         return _entry(table, self._tables[table.full_name].default)
@@ -54,14 +67,12 @@ class Pipeline:
         """Packets and bytes by index, for every cell."""
         counter = named("counter", name, self.program.schema.counters)
         cells = self.program.layout.counters[counter.full_name]
-        return dict(
-            enumerate(map(self.store.counts, range(cells.start, cells.end, cells.item_bytes)))
-        )
+        return dict(enumerate(map(self.store.counts, cells.offsets)))
 
     def direct_counter_at(self, entry: TableEntry) -> int:
         """Where in the store an entry's counter is, or 0 if its table has none."""
         table = self.program.schema.tables[entry.table]
-        return self._tables[table.full_name].counter_at((entry.key, entry.priority))
+        return self._tables[table.full_name].stored((entry.key, entry.priority)).counter
 
     def faults(self) -> dict[Fault, int]:
         """How many packets were lost although the program did not drop them."""

@@ -5,6 +5,8 @@ import os
 import struct
 from enum import IntEnum
 
+from bierlab.switch.kernel import btf
+
 _SYS_BPF, _SYS_MEMBARRIER = 321, 324  # x86-64
 _MEMBARRIER_GLOBAL = 1
 _SCHED_CLS, _TCX_INGRESS = 3, 46
@@ -58,8 +60,8 @@ def update_map(table: int, key: int, value: int) -> None:
     _bpf(Command.MAP_UPDATE_ELEM, "=I4xQQ", table, struct.pack("=I", key), struct.pack("=Q", value))
 
 
-def load_types(btf: bytes) -> int:
-    return _bpf(Command.BTF_LOAD, "=Q8xI", btf, len(btf))
+def load_types() -> int:
+    return _bpf(Command.BTF_LOAD, "=Q8xI", btf.BLOB, len(btf.BLOB))
 
 
 def load_program(instructions: bytes, types: int, functions: list[tuple[int, int]]) -> int:

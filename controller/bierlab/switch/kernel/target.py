@@ -105,7 +105,7 @@ def _load(code: KernelCode, maps: Mapping[Map, int]) -> int:
         (start, btf.CALLBACK if is_callback else btf.FUNCTION if start else btf.MAIN)
         for start, is_callback in code.functions
     ]
-    types = bpf.load_types(btf.BLOB)
+    types = bpf.load_types()
     try:
         return bpf.load_program(bytes(instructions), types, functions)
     finally:

@@ -8,9 +8,7 @@ import pickle
 import sys
 from typing import Any
 
-from bierlab.switch import p4info
 from bierlab.switch.compiled import KernelCode, NativeCode
-from bierlab.switch.lowering.agreement import check_agreement
 from bierlab.switch.lowering.ebpf import compile_ebpf
 from bierlab.switch.lowering.native import compile_native
 from bierlab.switch.lowering.source import Source
@@ -20,15 +18,13 @@ from bierlab.switch.status import Refused
 RECURSION_LIMIT = 20_000  # a search goes as deep as a control or an action is long
 
 
-def compile_for(platform: str, bmv2_json: str, p4info_text: str) -> NativeCode | KernelCode:
+def compile_for(platform: str, bmv2_json: str) -> NativeCode | KernelCode:
     try:
-        schema = p4info.schema_of(p4info.parse(p4info_text))
-        source = Source(_document(bmv2_json), schema)
-        check_agreement(schema, source.layout)
+        source = Source(_document(bmv2_json))
         if platform == "ebpf":
             return compile_ebpf(source)
         reads_queue_depth = source.mentions(*QUEUE_DEPTH_FIELDS)
-        return NativeCode(schema, source.layout, reads_queue_depth, *compile_native(source))
+        return NativeCode(source.layout, reads_queue_depth, *compile_native(source))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise Refused(
             f"the JSON is not what p4c-bm2-ss writes for v1model ({error!r}); compile it again"

@@ -13,6 +13,7 @@ from bierlab.switch.lowering.words import I64, Word
 
 POINTER = ir.PointerType()
 STOP, AGAIN = 0, 1
+_NEAR_BYTES = 256
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,20 @@ class Platform(Protocol):
 class Unit:
     """One module: its functions, each made when first called, and its scratch memory."""
 
-    def __init__(self, platform: Platform, scratch_bytes: int) -> None:
+    def __init__(self, platform: Platform, temporaries: range, scratch_bytes: int) -> None:
         self.platform = platform
         self.module = ir.Module()
         self.scratch_bytes = scratch_bytes
+        self._near = temporaries
         self._functions: dict[str, Any] = {}
 
     def allocate(self, size: int) -> Address:
-        address = Address(self.scratch_bytes)
-        self.scratch_bytes += (size + 7) // 8 * 8
-        return address
+        size = (size + 7) // 8 * 8
+        if size <= min(_NEAR_BYTES, len(self._near)):
+            start, self._near = self._near.start, self._near[size:]
+        else:
+            start, self.scratch_bytes = self.scratch_bytes, self.scratch_bytes + size
+        return Address(start)
 
     def function(self, name: str, body: Callable[["Code"], Word | int | None]) -> Any:
         if name not in self._functions:

@@ -57,11 +57,10 @@ def _apply_table(code: Code, source: Source, spec: Any, go: flow.Go) -> None:
         else:
             go(following[action["name"]])
 
-    table = source.layout.tables.get(spec["name"])
-    if table is None:
-        call = spec["default_entry"]
-        params: list[Place | int] = [int(text, 16) for text in call["action_data"]]
-        run(source.actions[call["action_id"]], params, code.word(0))
+    table = source.layout.tables[spec["name"]]
+    if table.is_fixed:
+        action = source.actions[spec["default_entry"]["action_id"]]
+        run(action, list(table.default.params), code.word(0))
         return
     found = _look_up(code, source, spec, table) if table.key else code.word(0)
     hit = found.ne(0)

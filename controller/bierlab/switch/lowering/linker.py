@@ -1,4 +1,4 @@
-"""From LLVM's eBPF object file to one run of instructions, with only the functions that are used."""
+"""From LLVM's eBPF object file to one run of instructions, without unused functions."""
 
 import struct
 from collections.abc import Iterator

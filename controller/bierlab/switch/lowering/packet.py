@@ -13,12 +13,12 @@ from bierlab.switch.lowering import scratch
 from bierlab.switch.lowering.code import Address, Code
 from bierlab.switch.lowering.headers import VALID_FIELD, Header, HeaderType, Stack, Union
 from bierlab.switch.lowering.places import Place, container
+from bierlab.switch.lowering.scratch import MAX_PACKET_BYTES
 from bierlab.switch.lowering.words import Word
 from bierlab.switch.status import unsupported
 
 WIDE_HEADER_BYTES = 256
 WIDE_FIELD_BITS = 512
-MAX_PACKET_BYTES = 1 << 16
 
 
 class Packet:

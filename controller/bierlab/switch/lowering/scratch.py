@@ -38,15 +38,11 @@ OUTPUTS = next(_slots)
 UNCHANGED_TAIL = next(_slots)
 """How many of FRAME's last bytes the kernel's own copy of the frame ends with."""
 
-SLACK = 64
-"""Room after a buffer for loads of a whole word, and for padding."""
-MAX_HEADERS_BYTES = MAX_FRAME_BYTES
-FRAME = Address(256)
-OUTPUT_PORT = FRAME + MAX_FRAME_BYTES + SLACK
-OUTPUT = OUTPUT_PORT + 8
+# eBPF reaches 32 KiB from a pointer in one instruction, so what is used word by word comes first.
+TEMPORARIES = range(256, 8192)
 
 # A packet: all that a copy of it takes along besides its frame. Its headers and metadata follow.
-PACKET = OUTPUT + MAX_HEADERS_BYTES + MAX_FRAME_BYTES + SLACK
+PACKET = Address(TEMPORARIES.stop)
 _slots = (PACKET + 8 * index for index in count())
 USES_WIDE = next(_slots)
 FRAME_BYTES = next(_slots)
@@ -58,6 +54,15 @@ PAST_INGRESS = next(_slots)
 REPLICAS = next(_slots)
 PORT = next(_slots)
 FIELDS = next(_slots)
+
+MAX_PACKET_BYTES = 1 << 16
+MAX_HEADERS_BYTES = MAX_FRAME_BYTES
+SLACK = 64
+"""Room after a buffer for loads of a whole word, and for padding."""
+FRAME = PACKET + MAX_PACKET_BYTES + SLACK
+OUTPUT_PORT = FRAME + MAX_FRAME_BYTES + SLACK
+OUTPUT = OUTPUT_PORT + 8
+END = OUTPUT + MAX_HEADERS_BYTES + MAX_FRAME_BYTES + SLACK
 
 
 def append_payload(code: Code, head: Word, tail: Word) -> None:

@@ -8,7 +8,6 @@ from bierlab.switch import layout
 from bierlab.switch.entries import Lpm, Match, Range, Ternary
 from bierlab.switch.layout import Array, KeyField, Layout, RegisterLayout, Row, TableLayout
 from bierlab.switch.lowering.packet import Packet
-from bierlab.switch.schema import Schema
 from bierlab.switch.status import Code, Refused, unsupported
 
 MAX_STORE_BYTES = 1 << 30
@@ -23,9 +22,8 @@ _UNSUPPORTED = {
 
 
 class Source:
-    def __init__(self, document: Any, schema: Schema) -> None:
+    def __init__(self, document: Any) -> None:
         self.document = document
-        self._described = {table.full_name for table in schema.tables.values()}
         self.pipelines = {pipeline["name"]: pipeline for pipeline in document["pipelines"]}
         for part in (document, *self.pipelines.values()):
             for key, construct in _UNSUPPORTED.items():
@@ -66,7 +64,6 @@ class Source:
             table["name"]: self._table(table)
             for pipeline in self.pipelines.values()
             for table in pipeline["tables"]
-            if table["key"] or table["name"] in self._described
         }
         counters = {
             counter["name"]: self._array(layout.COUNTER_BYTES, counter["size"])
@@ -97,6 +94,8 @@ class Source:
         params_at = layout.RECORD_KEY + key_bytes + bounds_bytes
         params_bytes = max(sum(map(layout.container_bytes, bits)) for bits in actions.values())
         shapes = 1 if all(field.kind == "exact" for field in key) else size
+        default_is_const = bool(table["default_entry"].get("action_entry_const"))
+        spare = layout.SPARE if key or not default_is_const else 1
         links = self._array(4, 2)
         built = TableLayout(
             name=table["name"],
@@ -104,15 +103,15 @@ class Source:
             actions=actions,
             size=size,
             default=self._row((), 0, table["default_entry"]),
-            default_is_const=bool(table["default_entry"].get("action_entry_const")),
+            default_is_const=default_is_const,
             initial=(),
             default_at=links.start,
             first_shape_at=links.start + 4,
             params_at=params_at,
-            shapes=self._array(layout.SHAPE_MASK + key_bytes, shapes + layout.SPARE),
+            shapes=self._array(layout.SHAPE_MASK + key_bytes, shapes + spare),
             buckets=self._array(4, 2 << size.bit_length()),
-            records=self._array((params_at + params_bytes + 7) // 8 * 8, size + layout.SPARE),
-            counters=self._array(layout.COUNTER_BYTES, size + layout.SPARE)
+            records=self._array((params_at + params_bytes + 7) // 8 * 8, size + spare),
+            counters=self._array(layout.COUNTER_BYTES, size + spare)
             if table["with_counters"]
             else None,
         )

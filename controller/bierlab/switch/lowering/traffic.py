@@ -35,7 +35,7 @@ class Traffic:
     def __init__(self, source: Source, platform: Platform) -> None:
         self._source, self._packet = source, source.packet
         size = self._packet.size_bytes + scratch.SLACK
-        self.unit = Unit(platform, scratch.PACKET.offset + size)
+        self.unit = Unit(platform, scratch.TEMPORARIES, scratch.END.offset)
         self._template, self._original = self.unit.allocate(size), self.unit.allocate(size)
         self._clones = bool(source.primitives & _CLONES)
         queues = self._clones or source.primitives & {"resubmit", "recirculate"}

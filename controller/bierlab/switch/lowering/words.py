@@ -1,4 +1,4 @@
-"""64-bit values in the IR, with Python's operators. Constants fold, since eBPF gets no optimiser."""
+"""64-bit values in the IR, with Python's operators. Constants fold, as eBPF gets no optimiser."""
 
 import operator
 from collections.abc import Callable

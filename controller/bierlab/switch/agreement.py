@@ -1,12 +1,16 @@
 """Whether a P4Info describes the JSON that came with it."""
 
+from dataclasses import replace
+
 from bierlab.switch.layout import Layout, TableLayout
 from bierlab.switch.schema import Schema, Table
 from bierlab.switch.status import Refused
 
 
-def check_agreement(schema: Schema, layout: Layout) -> None:
-    for table in schema.tables.values():
+def agreed(schema: Schema, layout: Layout) -> Schema:
+    """The schema, less any table without a key that p4c described and then optimised away."""
+    tables = {n: t for n, t in schema.tables.items() if t.fields or t.full_name in layout.tables}
+    for table in tables.values():
         built = layout.tables.get(table.full_name)
         if built is None or not _same_table(table, built):
             raise _mismatch(f"table {table.full_name}")
@@ -14,6 +18,7 @@ def check_agreement(schema: Schema, layout: Layout) -> None:
         cells = layout.counters.get(counter.full_name)
         if cells is None or cells.length != counter.size:
             raise _mismatch(f"counter {counter.full_name}")
+    return replace(schema, tables=tables)
 
 
 def _same_table(table: Table, built: TableLayout) -> bool:

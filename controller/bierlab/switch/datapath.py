@@ -1,0 +1,131 @@
+"""Where a switch forwards: in the kernel if it can, and otherwise in this process."""
+
+import os
+import platform
+import re
+import secrets
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from bierlab.switch import ports
+from bierlab.switch.kernel import bpf
+from bierlab.switch.kernel.target import KernelTarget
+from bierlab.switch.layout import Fault
+from bierlab.switch.ports import KernelPorts, UserPorts
+from bierlab.switch.program import Program
+from bierlab.switch.status import Code, Refused
+from bierlab.switch.target import Pipeline, Target
+
+Mode = Literal["auto", "ebpf", "user"]
+OLDEST_KERNEL = (6, 6)
+_TURN_S = 0.25
+
+
+def why_not_ebpf(program: Program | None = None) -> str | None:
+    """What stands in the way of eBPF on this machine, or for this program, if anything does."""
+    if platform.machine() != "x86_64":  # the store relies on stores being seen in order
+        return "the eBPF datapath is for x86-64 only"
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < OLDEST_KERNEL:
+        return "eBPF needs Linux {}.{} or later".format(*OLDEST_KERNEL)
+    try:
+        os.close(bpf.create_map(bpf.MapType.ARRAY, 8, 1))
+        os.close(bpf.load_types())
+        if not bpf.can_await_programs():
+            return "eBPF needs membarrier, which this kernel's nohz_full turns off"
+        if program:
+            KernelTarget(program)
+    except (OSError, Refused) as error:
+        return _explained(error)
+    return None
+
+
+def _explained(error: OSError | Refused) -> str:
+    if isinstance(error, Refused):
+        return str(error)
+    if error.strerror == os.strerror(1):
+        return "eBPF needs real root"
+    return f"the kernel refused the program as eBPF: {error.strerror}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    interfaces: Mapping[int, str]
+    mode: Mode
+    cpu_port: int | None
+    drop_port: int
+
+
+class Datapath:
+    def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
+        self._settings, self._say = settings, say
+        self._indexes = ports.ifindexes(settings.interfaces)
+        self._promiscuous = self._indexes and ports.listen_to_all(self._indexes)
+        self._ports: UserPorts | KernelPorts | None = None
+        self._started = threading.Event()
+        self._reported: set[Fault] = set()
+        self.to_controller: Callable[[bytes], None] = lambda _: None
+
+    def prepare(self, program: Program) -> Pipeline:
+        """A pipeline that is ready to run. The running one is not disturbed."""
+        settings, seed = self._settings, secrets.randbits(64)
+        if settings.mode != "user":
+            obstacle = why_not_ebpf()
+            try:
+                if not obstacle:
+                    return KernelTarget(
+                        program, self._indexes, seed=seed, drop_port=settings.drop_port
+                    )
+            except (OSError, Refused) as error:
+                obstacle = _explained(error)
+            if settings.mode == "ebpf":
+                raise Refused(f"{obstacle}; use --datapath user", Code.FAILED_PRECONDITION)
+            self._say(f"not using eBPF: {obstacle}")
+        return Target(program, seed=seed, drop_port=settings.drop_port)
+
+    def run(self, pipeline: Pipeline) -> None:
+        old = self._ports
+        try:
+            self._ports = self._joined(pipeline)
+        except OSError as error:
+            raise Refused(
+                f"cannot use the interfaces: {error.strerror}", Code.FAILED_PRECONDITION
+            ) from None
+        if old and old is not self._ports:
+            old.close()
+        self._started.set()
+        self._say(f"forwarding in {'user space' if isinstance(pipeline, Target) else 'eBPF'}")
+
+    def _joined(self, pipeline: Pipeline) -> UserPorts | KernelPorts:
+        match self._ports, pipeline:
+            case UserPorts() as current, Target() as target:
+                current.replace(target)
+                return current
+            case KernelPorts() as attached, KernelTarget() as loaded:
+                attached.replace(loaded)
+                return attached
+            case _, Target() as target:
+                return UserPorts(self._settings.interfaces, target, self._elsewhere)
+        assert isinstance(pipeline, KernelTarget)
+        return KernelPorts(self._indexes, pipeline, self._elsewhere)
+
+    def from_controller(self, frame: bytes) -> None:
+        if self._settings.cpu_port is None or self._ports is None:
+            raise Refused("packet-out needs --cpu-port and a program", Code.FAILED_PRECONDITION)
+        self._ports.inject(self._settings.cpu_port, frame)
+
+    def _elsewhere(self, port: int, frame: bytes) -> None:
+        if port == self._settings.cpu_port:
+            self.to_controller(frame)
+
+    def serve_forever(self) -> None:
+        self._started.wait()
+        while self._ports:
+            turn_ends = time.monotonic() + _TURN_S
+            while (left_s := turn_ends - time.monotonic()) > 0:
+                self._ports.serve(left_s)
+            for fault in self._ports.target.faults().keys() - self._reported:
+                self._reported.add(fault)
+                self._say(f"lost a packet: {fault.value} (said once)")

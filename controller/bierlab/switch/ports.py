@@ -1,0 +1,137 @@
+"""A switch's interfaces, joined to a pipeline in user space or in the kernel."""
+
+import os
+import select
+import socket
+import struct
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from bierlab.errors import BadInput
+from bierlab.switch.kernel import bpf
+from bierlab.switch.kernel.target import KernelTarget
+from bierlab.switch.layout import MAX_FRAME_BYTES
+from bierlab.switch.target import Target
+
+BUFFER_BYTES = 4 << 20
+FRAMES_A_TURN = 32
+"""How many frames one port may bring before the others are served."""
+
+_ETH_P_ALL = 3
+_SOL_PACKET, _ADD_MEMBERSHIP, _AUXDATA, _IGNORE_OUTGOING, _PROMISCUOUS = 263, 1, 8, 23, 1
+_SO_SNDBUFFORCE, _SO_RCVBUFFORCE = 32, 33
+_AUX = struct.Struct("=I12xHH")  # status, then the VLAN tag's TCI and TPID
+_AUX_SPACE = socket.CMSG_SPACE(_AUX.size)
+_VLAN_VALID = 1 << 4
+_MACS_BYTES = 12
+
+Elsewhere = Callable[[int, bytes], None]
+"""Takes a frame for a port that has no interface."""
+
+
+def ifindexes(interfaces: Mapping[int, str]) -> dict[int, int]:
+    known = {name: index for index, name in socket.if_nameindex()}
+    for name in interfaces.values():
+        if name not in known:
+            raise BadInput(f"there is no interface {name!r}; `ip link` lists them")
+    return {port: known[name] for port, name in interfaces.items()}
+
+
+def listen_to_all(indexes: Mapping[int, int]) -> socket.socket:
+    """Keeps the interfaces promiscuous for as long as the socket is open."""
+    try:
+        holder = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+    except PermissionError:
+        raise BadInput("using an interface takes CAP_NET_RAW; run as root") from None
+    for index in indexes.values():
+        holder.setsockopt(_SOL_PACKET, _ADD_MEMBERSHIP, struct.pack("=iH10x", index, _PROMISCUOUS))
+    return holder
+
+
+class UserPorts:
+    def __init__(self, interfaces: Mapping[int, str], target: Target, elsewhere: Elsewhere) -> None:
+        self.target, self._elsewhere = target, elsewhere
+        self._sockets = {port: _open(name) for port, name in interfaces.items()}
+        self._ports = {link.fileno(): port for port, link in self._sockets.items()}
+        self._poll = select.epoll()
+        for descriptor in self._ports:
+            self._poll.register(descriptor, select.EPOLLIN)
+        self._epoch_ns = time.monotonic_ns()
+
+    def replace(self, target: Target) -> None:
+        self.target = target
+
+    def serve(self, timeout_s: float) -> None:
+        for descriptor, _ in self._poll.poll(timeout_s):
+            port = self._ports[descriptor]
+            receive = self._sockets[port].recvmsg
+            with suppress(OSError):  # nothing more is waiting, or the interface went down
+                for _ in range(FRAMES_A_TURN):
+                    frame, ((*_, auxiliary),), _, _ = receive(MAX_FRAME_BYTES + 1, _AUX_SPACE)
+                    status, tci, tpid = _AUX.unpack(auxiliary)
+                    if status & _VLAN_VALID:  # the kernel has lifted the tag out
+                        tag = struct.pack("!HH", tpid, tci)
+                        frame = frame[:_MACS_BYTES] + tag + frame[_MACS_BYTES:]
+                    self.inject(port, frame)
+
+    def inject(self, port: int, frame: bytes) -> None:
+        for out, copy in self.target.process(port, frame, time.monotonic_ns() - self._epoch_ns):
+            link = self._sockets.get(out)
+            if link is None:
+                self._elsewhere(out, copy)
+                continue
+            try:  # noqa: SIM105 (suppress costs a fifth of a send)
+                link.send(copy)
+            except OSError:
+                pass  # the link is down or its queue is full
+
+    def close(self) -> None:
+        for link in self._sockets.values():
+            link.close()
+
+
+def _open(interface: str) -> socket.socket:
+    link = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
+    link.setsockopt(_SOL_PACKET, _AUXDATA, 1)
+    link.setsockopt(_SOL_PACKET, _IGNORE_OUTGOING, 1)
+    for forced, capped in (_SO_SNDBUFFORCE, socket.SO_SNDBUF), (_SO_RCVBUFFORCE, socket.SO_RCVBUF):
+        link.setsockopt(socket.SOL_SOCKET, capped, BUFFER_BYTES)
+        with suppress(PermissionError):  # only real root may pass the machine's limit
+            link.setsockopt(socket.SOL_SOCKET, forced, BUFFER_BYTES)
+    link.bind((interface, _ETH_P_ALL))
+    return link
+
+
+class KernelPorts:
+    def __init__(
+        self, indexes: Mapping[int, int], target: KernelTarget, elsewhere: Elsewhere
+    ) -> None:
+        self.target, self._elsewhere = target, elsewhere
+        self._links: list[int] = []
+        try:
+            for index in indexes.values():
+                self._links.append(bpf.attach(target.descriptor, index))
+        except OSError:
+            self.close()
+            raise
+
+    def replace(self, target: KernelTarget) -> None:
+        for link in self._links:
+            with suppress(OSError):  # its interface has been deleted
+                bpf.replace(link, target.descriptor)
+        self.target = target
+
+    def serve(self, timeout_s: float) -> None:
+        target, poll = self.target, select.poll()
+        poll.register(target.outbox, select.POLLIN)
+        poll.poll(1000 * timeout_s)
+        for port, frame in target.collect():
+            self._elsewhere(port, frame)
+
+    def inject(self, port: int, frame: bytes) -> None:
+        self.target.inject(port, frame)
+
+    def close(self) -> None:
+        for link in self._links:
+            os.close(link)

@@ -1,0 +1,199 @@
+"""P4Runtime's six calls. One lock puts them in order."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import grpc
+from google.rpc import status_pb2
+from p4.v1 import p4runtime_pb2
+
+from bierlab.switch.codec import Codec
+from bierlab.switch.datapath import Datapath
+from bierlab.switch.program import Program
+from bierlab.switch.runtime import packet_io
+from bierlab.switch.runtime.arbitration import Arbiter, Client
+from bierlab.switch.runtime.entities import Entities
+from bierlab.switch.status import Code, Refused
+
+API_VERSION = "1.3.0"
+ENTITIES_A_RESPONSE = 500
+MAX_UNSENT_PACKETS = 4096
+
+_Set = p4runtime_pb2.SetForwardingPipelineConfigRequest
+_Get = p4runtime_pb2.GetForwardingPipelineConfigRequest
+_GRPC_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class _Configured(NamedTuple):
+    config: Any
+    entities: Entities
+
+
+class Service:
+    def __init__(self, device_id: int, datapath: Datapath) -> None:
+        self._arbiter, self._datapath = Arbiter(device_id), datapath
+        self._lock = threading.Lock()
+        self._latest: _Configured | None = None  # what reads and writes go to
+        self._running: _Configured | None = None
+
+    @contextmanager
+    def _answering(self, context: Any) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except Refused as refusal:
+            context.abort(_GRPC_CODES[refusal.code], str(refusal))
+
+    def _configured(self) -> _Configured:
+        if self._latest is None:
+            # p4runtime-shell users and controllers know BMv2's wording.
+            raise Refused(
+                "No forwarding pipeline config set for this device", Code.FAILED_PRECONDITION
+            )
+        return self._latest
+
+    def Capabilities(self, _request: Any, _context: Any) -> Any:
+        return p4runtime_pb2.CapabilitiesResponse(p4runtime_api_version=API_VERSION)
+
+    def Write(self, request: Any, context: Any) -> Any:
+        with self._answering(context):
+            self._arbiter.check_primary(request)
+            entities = self._configured().entities
+            if request.atomicity != request.CONTINUE_ON_ERROR:
+                raise Refused("only CONTINUE_ON_ERROR is supported", Code.UNIMPLEMENTED)
+            _for_each(request.updates, entities.write, context)
+        return p4runtime_pb2.WriteResponse()
+
+    def Read(self, request: Any, context: Any) -> Iterator[Any]:
+        found: list[Any] = []
+        with self._answering(context):
+            self._arbiter.check_device(request)
+            entities = self._configured().entities
+            _for_each(request.entities, lambda each: found.extend(entities.read(each)), context)
+        for start in range(0, len(found) or 1, ENTITIES_A_RESPONSE):
+            yield p4runtime_pb2.ReadResponse(entities=found[start : start + ENTITIES_A_RESPONSE])
+
+    def SetForwardingPipelineConfig(self, request: Any, context: Any) -> Any:
+        with self._answering(context):
+            self._arbiter.check_primary(request)
+            if request.action == _Set.COMMIT:
+                self._commit_saved(request)
+            elif request.action == _Set.VERIFY:
+                self._prepare(request)
+            elif request.action == _Set.VERIFY_AND_SAVE:
+                self._latest = self._prepare(request)
+            elif request.action in (_Set.VERIFY_AND_COMMIT, _Set.RECONCILE_AND_COMMIT):
+                self._commit(self._prepare(request))
+            else:
+                raise Refused("the request has no action")
+        return p4runtime_pb2.SetForwardingPipelineConfigResponse()
+
+    def _prepare(self, request: Any) -> _Configured:
+        config = request.config
+        if not (config.HasField("p4info") and config.p4_device_config):
+            raise Refused("the config needs both a P4Info and p4c's JSON")
+        codec = Codec(config.p4info)
+        program = Program(config.p4_device_config.decode(errors="replace"), codec.schema)
+        entities = Entities(codec, self._datapath.prepare(program))
+        if request.action == _Set.RECONCILE_AND_COMMIT and self._running:
+            try:
+                entities.carry_over(self._running.entities)
+            except Refused as refusal:
+                raise Refused(f"the entries do not fit the new program: {refusal}") from None
+        return _Configured(config, entities)
+
+    def _commit_saved(self, request: Any) -> None:
+        if request.HasField("config"):
+            raise Refused("COMMIT takes no config")
+        if self._latest is None or self._latest is self._running:
+            raise Refused("no config has been saved", Code.FAILED_PRECONDITION)
+        self._commit(self._latest)
+
+    def _commit(self, configured: _Configured) -> None:
+        self._datapath.run(configured.entities.pipeline)
+        self._latest = self._running = configured
+
+    def GetForwardingPipelineConfig(self, request: Any, context: Any) -> Any:
+        response = p4runtime_pb2.GetForwardingPipelineConfigResponse()
+        with self._answering(context):
+            self._arbiter.check_device(request)
+            if self._latest is None:
+                return response
+            config = self._latest.config
+        response.config.SetInParent()
+        if config.HasField("cookie"):
+            response.config.cookie.CopyFrom(config.cookie)
+        if request.response_type in (_Get.ALL, _Get.P4INFO_AND_COOKIE):
+            response.config.p4info.CopyFrom(config.p4info)
+        if request.response_type in (_Get.ALL, _Get.DEVICE_CONFIG_AND_COOKIE):
+            response.config.p4_device_config = config.p4_device_config
+        return response
+
+    def StreamChannel(self, requests: Iterator[Any], context: Any) -> Iterator[Any]:
+        client = Client()
+        threading.Thread(target=self._listen, args=(client, requests), daemon=True).start()
+        for response in iter(client.outbox.get, None):
+            if isinstance(response, Refused):
+                context.abort(_GRPC_CODES[response.code], str(response))
+            yield response
+
+    def _listen(self, client: Client, requests: Iterator[Any]) -> None:
+        ending = None
+        try:
+            for request in requests:
+                with self._lock:
+                    self._hear(client, request)
+        except Refused as refusal:
+            ending = refusal
+        except grpc.RpcError:
+            pass  # the controller went away
+        finally:
+            with self._lock:
+                self._arbiter.leave(client)
+            client.outbox.put(ending)
+
+    def _hear(self, client: Client, request: Any) -> None:
+        if request.HasField("arbitration"):
+            self._arbiter.arbitrate(client, request.arbitration)
+            return
+        try:
+            if not request.HasField("packet"):
+                raise Refused("this switch takes only arbitration and packets", Code.UNIMPLEMENTED)
+            if client is not self._arbiter.primary:
+                raise Refused("only the primary may send packets", Code.PERMISSION_DENIED)
+            schema = (self._running or self._configured()).entities.codec.schema
+            self._datapath.from_controller(packet_io.to_frame(schema, request.packet))
+        except Refused as refusal:
+            error = p4runtime_pb2.StreamError(canonical_code=refusal.code, message=str(refusal))
+            if request.HasField("packet"):
+                error.packet_out.packet_out.CopyFrom(request.packet)
+            client.outbox.put(p4runtime_pb2.StreamMessageResponse(error=error))
+
+    def to_controller(self, frame: bytes) -> None:
+        """Takes no lock, so that forwarding never waits for a write."""
+        primary, running = self._arbiter.primary, self._running
+        if primary and running and primary.outbox.qsize() < MAX_UNSENT_PACKETS:
+            response = packet_io.to_packet_in(running.entities.codec.schema, frame)
+            if response is not None:
+                primary.outbox.put(response)
+
+
+def _for_each(items: Iterable[Any], attempt: Callable[[Any], None], context: Any) -> None:
+    """Try every item. If any fails, report on each (P4Runtime, section 12.3)."""
+    refusals: list[Refused | None] = []
+    for item in items:
+        try:
+            attempt(item)
+            refusals.append(None)
+        except Refused as refusal:
+            refusals.append(refusal)
+    if first := next(filter(None, refusals), None):
+        failed = len(refusals) - refusals.count(None)
+        status = status_pb2.Status(code=Code.UNKNOWN, message=f"{failed} failed, first: {first}")
+        for outcome in refusals:
+            error = {"canonical_code": outcome.code, "message": str(outcome)} if outcome else {}
+            status.details.add().Pack(p4runtime_pb2.Error(**error))
+        context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
+        context.abort(grpc.StatusCode.UNKNOWN, status.message)
