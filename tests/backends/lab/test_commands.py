@@ -145,6 +145,12 @@ def test_exec_passes_on_a_signal_and_names_what_it_cannot_run(any_lab):
     assert "did you mean 'h1'" in any_lab.exec("H1", ["true"]).stderr
 
 
+def test_lab_commands_work_on_a_host_too(any_lab):
+    add = [*BIERLAB, "group", "add", "239.1.1.1", "h4", "--name", any_lab.name]
+    assert any_lab.exec("h4", add).returncode == 0
+    assert any_lab.groups() == {"239.1.1.1": ("h4",)}
+
+
 def test_the_prompt_runs_commands_on_hosts_and_cuts_links_safely(any_lab, tmp_path):
     script = "h2 ls /sys/class/net\nh1 echo h6\nlink l1 nowhere down\nlink h6 l3 down\n"
     home = os.environ | {"HOME": str(tmp_path)}

@@ -98,6 +98,11 @@ def test_a_frame_above_the_mtu_is_refused(any_lab):
         any_lab.inject("h1", [frame_to(2, size=9000)])
 
 
+def test_a_rate_that_the_kernel_cannot_hold_is_refused(any_lab):
+    with pytest.raises(BadInput, match="cannot hold h1:0 to 5 bit/s"):
+        Lab.start(load_topology("single-switch").with_defaults(5, 0, 0))
+
+
 def test_a_delay_is_applied_or_refused_but_never_ignored():
     if reason := needs.missing("builtin"):
         pytest.skip(reason)

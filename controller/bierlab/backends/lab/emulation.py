@@ -87,9 +87,7 @@ class Emulation:
 
     def tap(self, topology: Topology) -> Handover:
         opened, arcs = self.network.panel.open_tap(topology.arcs)
-        slowest_bps = min(arc.link.rate_bps or 0 for arc in topology.arcs)
-        delay_s = max(arc.link.delay_s or 0 for arc in topology.arcs)
-        return Handover([opened.detach()], (arcs, slowest_bps, delay_s))
+        return Handover([opened.detach()], (arcs, self.network.panel.queue_bytes))
 
     def namespaces(self, topology: Topology, node: str) -> Handover:
         """What a process must enter to run on `node`, in order. Switches share the lab's."""

@@ -15,6 +15,7 @@ from typing import IO, TYPE_CHECKING
 from bierlab.backends.lab import channel, linux, needs
 from bierlab.backends.lab.spec import BACKENDS, CONTROLLER, REMOTE, Spec
 from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
+from bierlab.units import format_rate
 
 if TYPE_CHECKING:
     from bierlab.program import P4Program
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _STOP_TIMEOUT_S = 10
 _MOST_NODES = 1024
+_SLOWEST_BPS, _FASTEST_BPS = 10e3, 10e12
 
 
 def specify(
@@ -48,11 +50,22 @@ def specify(
         if (nodes := len(topology.hosts) + len(topology.switches)) > _MOST_NODES:
             raise BadInput(f"a lab holds {_MOST_NODES} nodes, not {nodes}; use --backend sim")
         topology = topology.with_defaults(*LINK_DEFAULTS[backend], loss=0)
+        _check_rates(topology)
     if pcap_dir:
         if backend == REMOTE:
             raise BadInput("cannot capture links whose switches run elsewhere; leave --pcap out")
         check_folder(pcap_dir := Path(pcap_dir).absolute())
     return Spec(name, topology, backend, program or shipped(), pcap_dir)
+
+
+def _check_rates(topology: Topology) -> None:
+    for link in topology.links:
+        if not _SLOWEST_BPS <= (rate_bps := link.rate_bps or 0) <= _FASTEST_BPS:
+            span = f"{format_rate(_SLOWEST_BPS)} to {format_rate(_FASTEST_BPS)}"
+            raise BadInput(
+                f"the kernel cannot hold {link.a} to {format_rate(rate_bps)}; "
+                f"choose {span}, or use --backend sim"
+            )
 
 
 def choose_backend(topology: Topology, wanted: str) -> tuple[str, str]:

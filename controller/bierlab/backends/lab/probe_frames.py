@@ -60,7 +60,8 @@ def read(controller: Controller, frames: Sequence[bytes]) -> list[Bits | None]:
 def _bits(topology: Topology, frame: Packet) -> Bits | None:
     if (bier := frame.getlayer(BIER)) is None:
         return None
-    bsl, sub_domain, si = _LENGTHS[bier.bift_id >> 16], *divmod(bier.bift_id & 0xFFFF, 256)
+    length_code, sub_domain, si = int(bier.bift_id).to_bytes(3, "big")
+    bsl = _LENGTHS[length_code]
     if bsl == DEFAULT_BSL:
         names = bit_names(topology, sub_domain, si, bier.bitstring)
     else:

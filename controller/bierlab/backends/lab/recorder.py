@@ -19,7 +19,7 @@ _FLUSH_EVERY_S = 0.2
 class Recorder:
     def __init__(self, opened: socket.socket, arcs: Mapping[int, Arc], folder: Path) -> None:
         self._socket = opened
-        self._tap = Tap(opened, arcs)
+        self._tap = Tap(opened, arcs, ring_mb=64)
         self._captures = Captures(folder, arcs.values())
 
     def until_asked(self, requests: Connection) -> None:

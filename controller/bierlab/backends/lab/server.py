@@ -22,11 +22,8 @@ def serve(spec: Spec, starter: socket.socket, listener: socket.socket) -> None:
         return
     listeners = {listener.fileno(): listener}
     if spec.backend != REMOTE:
-        # An abstract socket is seen from one network namespace. This one serves the prompt.
-        inside = socket.socket(socket.AF_UNIX)
-        inside.bind(channel.address(spec.name))
-        inside.listen()
-        listeners[inside.fileno()] = inside
+        pids = [os.getpid(), *supervisor.emulation.network.host_pids.values()]
+        listeners |= {inside.fileno(): inside for inside in (_listen_in(pid, spec) for pid in pids)}
     while True:
         ready = linux.readable([*listeners, *supervisor.sentinels()])
         supervisor.revive()
@@ -34,6 +31,15 @@ def serve(spec: Spec, starter: socket.socket, listener: socket.socket) -> None:
             connection, _ = listeners[descriptor].accept()
             with connection, suppress(OSError, EOFError):  # The client gave up.
                 _answer(supervisor, connection)
+
+
+def _listen_in(pid: int, spec: Spec) -> socket.socket:
+    """An abstract socket is seen from one network namespace. These serve commands in the lab."""
+    with linux.in_network_of(pid):
+        listener = socket.socket(socket.AF_UNIX)
+    listener.bind(channel.address(spec.name))
+    listener.listen(socket.SOMAXCONN)
+    return listener
 
 
 def _answer(supervisor: Supervisor, connection: socket.socket) -> None:

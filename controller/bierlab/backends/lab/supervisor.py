@@ -7,12 +7,12 @@ be replaced at any time. It has one thread, which makes forking safe, so no requ
 import time
 from collections import Counter
 from dataclasses import replace
-from itertools import permutations
 from typing import Any
 
 from bierlab.backends.lab.channel import outcome_of
 from bierlab.backends.lab.child import Child, Servant, Service
 from bierlab.backends.lab.emulation import Emulation
+from bierlab.backends.lab.ends import links_between
 from bierlab.backends.lab.spec import (
     CONTROLLER,
     REMOTE,
@@ -253,20 +253,6 @@ class Supervisor:
     def _children(self) -> dict[str, Child]:
         switches = self._emulation.switches.running if self._emulation else {}
         return {**switches, **({CONTROLLER: self._controller} if self._controller else {})}
-
-
-def links_between(topology: Topology, a: str, b: str) -> list[Link]:
-    """Each end is a node, or a port such as `s1:3` to pick one of several parallel links."""
-    nodes = [node.name for node in topology.hosts] + [node.name for node in topology.switches]
-    for end in (a, b):
-        if (node := end.partition(":")[0]) not in nodes:
-            raise unknown("node", node, nodes)
-    arcs = [(link, *ends) for link in topology.links for ends in permutations((link.a, link.b))]
-    near = [(link, far) for link, port, far in arcs if a in (port.node, str(port))]
-    if links := [link for link, far in near if b in (far.node, str(far))]:
-        return links
-    peers = ", ".join(str(far) for _, far in near) or "nothing"
-    raise BadInput(f"no link joins {a} and {b}; {a} is linked to {peers}")
 
 
 def _make_control() -> Service:

@@ -34,13 +34,13 @@ class Arrival(NamedTuple):
 
 
 class Tap(Ring):
-    def __init__(self, opened: socket.socket, arcs: Mapping[int, Arc]) -> None:
+    def __init__(self, opened: socket.socket, arcs: Mapping[int, Arc], ring_mb: int) -> None:
         """`arcs` gives the arc that ends at each jack, by the jack's interface index."""
         program = array.array("B", _ONLY_OUTGOING)
         instructions = len(_ONLY_OUTGOING) // 8
         pointer = struct.pack("HP", instructions, program.buffer_info()[0])
         opened.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, pointer)
-        super().__init__(opened)
+        super().__init__(opened, blocks=16 * ring_mb)
         self.arcs = arcs
 
     def arrivals(self) -> Iterator[Arrival]:

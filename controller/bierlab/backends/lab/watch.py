@@ -12,8 +12,8 @@ from bierlab.errors import RunFailed
 _QUIET_S = 0.004
 _QUIET_ROUNDS = 2
 """A frame that passes from one thread of a switch to another can escape a single look."""
-_PATIENCE_S = 1
-"""How long a frame may take to reach its next link, beside other traffic."""
+_SWITCHING_S = 0.5
+"""How long a switch may hold a frame beside other traffic, on a busy machine."""
 _LONGEST_S = 10
 
 
@@ -22,10 +22,13 @@ class Watch:
 
     def __init__(self, lab: str) -> None:
         self._lab = lab
-        (arcs, slowest_bps, delay_s), (descriptor,) = channel.request(lab, "emulate", "tap")
+        (arcs, queue_bytes), (descriptor,) = channel.request(lab, "emulate", "tap")
         self._socket = socket.socket(fileno=descriptor)
-        self._tap = Tap(self._socket, arcs)
-        self._quiet_s = _QUIET_S + 8 * PORT_MTU / slowest_bps + delay_s
+        self._tap = Tap(self._socket, arcs, ring_mb=16)
+        byte_s = max(8 / arc.link.rate_bps for arc in arcs.values())
+        delay_s = max(arc.link.delay_s for arc in arcs.values())
+        self._quiet_s = _QUIET_S + PORT_MTU * byte_s + delay_s
+        self._patience_s = _SWITCHING_S + queue_bytes * byte_s + delay_s
 
     def until_quiet(self, containing: bytes = b"") -> Iterator[Arrival]:
         """The frames that hold these bytes, as they come, until no more can be on their way."""
@@ -40,9 +43,9 @@ class Watch:
             moving = heard or channel.request(self._lab, "emulate", "busy")[0]
             quiet_rounds = 0 if moving else quiet_rounds + 1
             now_s = time.monotonic()
-            if now_s - latest_s > _PATIENCE_S + self._quiet_s:
+            if now_s - latest_s > self._patience_s:
                 break
-            if now_s - started_s > _LONGEST_S:
+            if now_s - started_s > _LONGEST_S + self._patience_s:
                 raise RunFailed("the links never fell quiet; stop the lab's other traffic")
         if missed := self._tap.drops():
             raise RunFailed(f"{missed} frames passed unseen; watch less traffic at a time")
