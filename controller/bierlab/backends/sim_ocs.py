@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from bierlab.backends.sim import Sim, Wire
+from bierlab.backends.sim import Sim
 from bierlab.backends.switchboard import Log
 from bierlab.optical.circuits import arcs_of, circuits_of, with_circuits
-from bierlab.topology.graph import Link, Topology
+from bierlab.topology.graph import Arc, Link, Topology
 from bierlab.transport.stepped.conductor import Change, Conductor
 from bierlab.transport.stepped.signals import CONDUCTOR
 
@@ -28,8 +28,7 @@ class SimSwitchboard:
     def conducting(self, conductor: Conductor) -> Iterator[Log]:
         sim, log = self._sim, Log()
         host = sim.topology.hosts[CONDUCTOR - 1].name
-        to_host = sim.wires[sim.topology.attachment[host]]
-        deliver = to_host.arrive
+        outer = sim.tap
 
         def speak() -> None:
             for frame in conductor.frames():
@@ -41,19 +40,21 @@ class SimSwitchboard:
             conductor.lit(change)
             speak()
 
-        def overhear(wire: Wire, frame: bytes) -> None:
-            deliver(wire, frame)
-            for change in conductor.receive(frame, sim.now_s) if wire.up else ():
-                self._darken(change.old, log)
-                sim.after(conductor.protocol.reconfig_s, partial(light, change, sim.now_s))
-            speak()
+        def overhear(arc: Arc, frame: bytes, time_ns: int) -> None:
+            if outer:
+                outer(arc, frame, time_ns)
+            if arc.dst.node == host:
+                for change in conductor.receive(frame, sim.now_s):
+                    self._darken(change.old, log)
+                    sim.after(conductor.protocol.reconfig_s, partial(light, change, sim.now_s))
+                speak()
 
         self._light(conductor.first_circuits)
-        to_host.arrive = overhear
+        sim.tap = overhear
         try:
             yield log
         finally:
-            to_host.arrive = deliver
+            sim.tap = outer
             self._darken(list(self._lit), log)
 
     def _darken(self, circuits: Sequence[Link], log: Log) -> None:

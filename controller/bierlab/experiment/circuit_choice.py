@@ -72,11 +72,14 @@ def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> 
     return Policy(name, reconfig_s, file)
 
 
+def steps_in(case: Case) -> Stepped | None:
+    collective = case.collective
+    return None if collective.computations() else in_pairings(case.schedule, collective.ranks)
+
+
 def ways_for(case: Case, topology: Topology, policy: Policy) -> list[Way]:
     """The ways that the policy allows, the most promising first. Raises Unsuited for none."""
-    at_once = not case.collective.computations()
-    stepped = in_pairings(case.schedule, case.collective.ranks) if at_once else None
-    lack = _why_no_plans(topology)
+    stepped, lack = steps_in(case), _why_no_plans(topology)
     if policy.name == AUTO:
         found = [*_standing(case, topology, every=True)]
         if stepped and not lack:
@@ -168,7 +171,7 @@ def _rings(topology: Topology) -> dict[str, Topology]:
     if not (ports := plane_ports(topology)):
         return {}
     return {
-        f"rings of strides {', '.join(map(str, strides))}": allocation.rings(
+        f"rings (strides {', '.join(map(str, strides))})": allocation.rings(
             topology, ports, strides
         )
         for strides in allocation.ring_strides(len(topology.hosts), len(ports))

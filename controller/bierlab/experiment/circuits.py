@@ -14,7 +14,7 @@ from bierlab.backends.switchboard import Switchboard
 from bierlab.collectives.registry import Unsuited
 from bierlab.errors import BadInput
 from bierlab.experiment.cases import Case
-from bierlab.experiment.circuit_choice import Policy, Way, circuit_policy, ways_for
+from bierlab.experiment.circuit_choice import AUTO, Policy, Way, circuit_policy, steps_in, ways_for
 from bierlab.experiment.conducted import Conducted
 from bierlab.experiment.measure import measure
 from bierlab.experiment.spec import Experiment
@@ -57,8 +57,12 @@ def arrange(
     if not (policy := circuit_policy(experiment, topology, backend)):
         return None
     kept, skipped, ways = [], {}, {}
+    # Beside plans that stop at every barrier, a pipelined algorithm would win unfairly.
+    only_plans = policy.name != AUTO and not experiment.algo and any(map(steps_in, cases))
     for case in cases:
         try:
+            if only_plans and not steps_in(case):
+                raise Unsuited("it has no pairings to plan; use --ocs auto, or name it in --algo")
             ways[case.algo, case.collective.size_bytes] = ways_for(case, topology, policy)
             kept.append(case)
         except Unsuited as reason:

@@ -15,16 +15,18 @@ def circuit_notes(result: Result) -> list[str]:
             f"{format_time(result.completion_s)} measured ({excess:+.1%}); {changes}"
         )
     else:
-        how = f"{ocs['way']}, with no circuit change"
+        how = f"{ocs['way']}; no circuit change"
     notes = [f"{result.algo}: {how}"]
     if ocs["policy"] == "auto" and len(ocs["expected_s"]) > 1:
-        plans = {way: s for way, s in ocs["expected_s"].items() if way in ("swot", "static")}
-        standing = [s for way, s in ocs["expected_s"].items() if way not in plans]
-        if plans and standing:
-            times_s = {"standing circuits": min(standing), **plans}
-            weighed = ", ".join(f"{way} {format_time(s)}" for way, s in times_s.items())
-            notes.append(f"  auto expected: {weighed}")
+        notes.append(f"  auto expected: {_weighed(ocs['expected_s'])}")
     return notes
+
+
+def _weighed(expected_s: dict[str, float]) -> str:
+    """Fastest first, with only the best of the rings."""
+    ways = sorted(expected_s, key=expected_s.__getitem__)
+    worse_rings = [way for way in ways if way.startswith("rings")][1:]
+    return "; ".join(f"{w} {format_time(expected_s[w])}" for w in ways if w not in worse_rings)
 
 
 def _changes(changes: list[dict[str, float]]) -> str:

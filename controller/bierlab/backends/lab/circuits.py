@@ -22,8 +22,9 @@ from bierlab.units import format_time
 
 RECONFIG_S = 0.02
 SHORTEST_RECONFIG_S = 0.01
-_QUIET_S = 0.01
-"""How long a switch may hold a frame before it is on a link, on a busy machine."""
+_QUIET_S = 0.003
+_BUSY_QUIET_S = 0.25
+"""How long a switch that never idles may hold a frame."""
 _DRAIN_LIMIT_S = 10
 
 
@@ -111,10 +112,14 @@ def _change(
 
 
 def _drain(lab: Lab, circuits: Sequence[Link]) -> None:
-    """Wait until the circuits carry nothing for longer than their next frame would take."""
+    """Wait until the circuits' queues are empty, and no switch can still hold a frame for them."""
     gaps_s = [FRAME_BYTES * 8 / c.rate_bps + (c.delay_s or 0) for c in circuits if c.rate_bps]
-    arcs, limit_s = arcs_of(circuits), monotonic() + _DRAIN_LIMIT_S
-    before, counts = [], lab.ask("emulate", "carried_bytes", arcs)
-    while counts != before and monotonic() < limit_s:
+    arcs, moved_s, before = arcs_of(circuits), monotonic(), []
+    limit_s = moved_s + _DRAIN_LIMIT_S
+    while arcs and monotonic() < limit_s:
+        busy = lab.ask("emulate", "busy")
         sleep(_QUIET_S + max(gaps_s))
-        before, counts = counts, lab.ask("emulate", "carried_bytes", arcs)
+        if (counts := lab.ask("emulate", "carried_bytes", arcs)) != before:
+            before, moved_s = counts, monotonic()
+        elif not busy or monotonic() - moved_s > _BUSY_QUIET_S:
+            return
