@@ -5,6 +5,7 @@ output, the kernel's own buffer is edited to match, and a clone of it is sent. E
 global one, so that the verifier checks it once, however many paths lead to it.
 """
 
+import re
 from enum import IntEnum
 from typing import Any
 
@@ -144,6 +145,7 @@ def _skb(code: Code, field: Skb) -> Word:
 
 def _define_callback(module: Any, name: str, step: Any) -> None:
     """bpf_loop goes on while its callback returns 0."""
+    step.attributes.add("alwaysinline")  # calls go only eight deep
     function = ir.Function(module, ir.FunctionType(I64, [I64, POINTER]), name)
     builder = ir.IRBuilder(function.append_basic_block())
     skb = builder.load(function.args[1], typ=POINTER, align=8)
@@ -232,6 +234,7 @@ def compile_ebpf(source: Source) -> KernelCode:
         traffic.receive(code, code.load(inbox), size)
 
     module, first = traffic.unit.module, traffic.unit.function("take in", take_in)
+    first.attributes.add("alwaysinline")
     main = ir.Function(module, ir.FunctionType(I64, [POINTER]), linker.MAIN)
     builder = ir.IRBuilder(main.append_basic_block())
     builder.call(first, [main.args[0], *[I64(0)] * ARGUMENTS])
@@ -241,19 +244,19 @@ def compile_ebpf(source: Source) -> KernelCode:
 
 
 def _object_file(module: Any) -> bytes:
-    """Volatile accesses stay in order, so few values are live and the 512-byte stack is enough."""
-    text = (
-        str(module)
-        .replace(" = load ", " = load volatile ")
-        .replace("  store ", "  store volatile ")
-    )
+    """Code stays in the order in which it was lowered, so the 512-byte stack is enough."""
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    binding.initialize_native_asmparser()
-    machine = binding.Target.from_triple("bpfel").create_target_machine(
-        cpu="v4", codemodel="default"
-    )
-    parsed = binding.parse_assembly(text)
+    binding.set_option("bierlab", "-pre-RA-sched=source")
+    machine = binding.Target.from_triple("bpfel").create_target_machine("v4", codemodel="default")
+    parsed = binding.parse_assembly(str(module))
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()
-    return bytes(machine.emit_object(parsed))
+    passes = binding.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_dead_code_elimination_pass()
+    passes.run(
+        parsed, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
+    )
+    volatile = re.sub(r"(= load|^  store) ", r"\1 volatile ", str(parsed), flags=re.MULTILINE)
+    return bytes(machine.emit_object(binding.parse_assembly(volatile)))
