@@ -1,10 +1,10 @@
 /* A BIER router for v1model (RFC 8279, RFC 8296, RFC 9262), with MultiWrite.
  *
- *               ingress                       replication            egress, for each copy
+ *               ingress                      replication    egress, for each copy
  *
- *   BIER ----> Admit ---+                                       +--> to a switch, or a tunnel
- *                       +--> Bift --> one multicast group --> Ports
- *   IPv4 ----> Impose --+                                       +--> to a host: Dispose or Resolve
+ *   BIER ----> Admit, Gather --+                                +--> a switch, or a tunnel
+ *                              +--> Bift --> one group --> Mark, Ports
+ *   IPv4 ----> Impose ---------+                                +--> a host: Dispose or Resolve
  *   tunnel --> Relay
  */
 #include <core.p4>
@@ -19,12 +19,14 @@
 #include "lists.p4"
 #include "tunnel.p4"
 #include "multiwrite.p4"
+#include "gather.p4"
 #include "ports.p4"
 
 control BierIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     apply {
         if (hdr.ethernet.isValid() && hdr.ethernet.ethertype == ETHERTYPE_BIER) {
             Admit.apply(hdr, std);
+            Gather.apply(hdr, meta, std);
         } else if (std.parser_error != error.NoError) {
             DROP(TRUNCATED);
         } else if (hdr.ethernet.ethertype == ETHERTYPE_IPV4) {
@@ -54,6 +56,7 @@ control BierIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
 control BierEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     apply {
         if (hdr.bier.isValid()) {
+            Mark.apply(hdr, std);
             Ports.apply(hdr, meta, std);
         } else {
             NextSet.apply(meta, std);

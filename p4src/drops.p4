@@ -13,7 +13,8 @@ enum bit<32> Drop {
     BAD_TARGETS       = 9,   // a MultiWrite's list is too long or cut short
     NO_TARGET         = 10,  // a MultiWrite's list has no address for this receiver
     BAD_TUNNEL        = 11,
-    BAD_LIST          = 12   // a list of ids is empty, repeats one, or has an SI
+    BAD_LIST          = 12,  // a list of ids is empty, repeats one, or has an SI
+    REPEATED_REPLY    = 13   // a slot has already counted a host that this reply speaks for
 }
 
 @name(".drops") counter(32, CounterType.packets_and_bytes) drops;

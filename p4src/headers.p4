@@ -24,8 +24,15 @@ const bit<6>  BIER_PROTO_IPV4 = 4;
 const bit<8>  IP_PROTO_UDP    = 17;
 const bit<16> MULTIWRITE_PORT = 0xAB37;
 
-const bit<8> FLAG_ASK   = 0x01;
-const bit<8> FLAG_MERGE = 0x02;
+const bit<8> KIND_ACK  = 3;
+const bit<8> KIND_PULL = 4;
+const bit<8> KIND_SUM  = 5;
+
+const bit<8> FLAG_ASK    = 0x01;
+const bit<8> FLAG_MERGE  = 0x02;
+const bit<8> FLAG_MARK   = 0x04;
+const bit<8> FLAG_NARROW = 0x08;
+const bit<8> FLAG_AGAIN  = 0x10;
 
 // Hosts have BFR-ids below this one. A switch that adds BIER to a packet signs with one above.
 const bfr_id_t FIRST_SWITCH_ID = 0x8000;
@@ -101,6 +108,15 @@ header targets_t {
     varbit<(16 * TARGET_BITS)> list;
 }
 
+// A SUM's payload is one or two of these. BMv2 adds a wide cell ten times as fast as its lanes.
+typedef bit<2048> cell_t;
+header lanes_t {
+    cell_t cell0; cell_t cell1; cell_t cell2; cell_t cell3;
+    cell_t cell4; cell_t cell5; cell_t cell6; cell_t cell7;
+}
+const bit<16> LANES_BYTES          = 2048;
+const bit<16> UDP_MULTIWRITE_BYTES = 68;
+
 // What only the parser and ingress need. It is never emitted, and costs the copies nothing.
 #define TARGETS_FIELD(count) bit<(count * TARGET_BITS)> targets##count;
 header scratch_t {
@@ -116,6 +132,19 @@ header scratch_t {
 
     bits_t   ids;
     bits_t   lanes;
+
+    // A slot of gather.p4.
+    bit<88>  request;
+    bit<32>  slot;
+    bit<88>  holder;
+    bits_t   asked;
+    bits_t   awaited;
+    bit<16>  port;
+    bit<8>   strikes;
+    bit<32>  floor;
+    bit<8>   mark;
+    cell_t   cell;
+    cell_t   tops;
 }
 
 struct headers_t {
@@ -126,6 +155,8 @@ struct headers_t {
     bier64_t     bier64;
     multiwrite_t multiwrite;
     targets_t    targets;
+    lanes_t      lanes0;
+    lanes_t      lanes1;
     scratch_t    scratch;
 }
 

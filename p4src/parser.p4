@@ -72,8 +72,27 @@ parser BierParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
         packet.extract(hdr.multiwrite);
         transition select(hdr.multiwrite.count) {
             FOR_1_TO_16(TARGETS_CASE)
+            default: sum;
+        }
+    }
+
+    state sum {
+        transition select(hdr.multiwrite.kind, hdr.multiwrite.udp_length) {
+            (KIND_SUM, UDP_MULTIWRITE_BYTES + LANES_BYTES):     half_sum;
+            (KIND_SUM, UDP_MULTIWRITE_BYTES + 2 * LANES_BYTES): full_sum;
             default: accept;
         }
+    }
+
+    state half_sum {
+        packet.extract(hdr.lanes0);
+        transition accept;
+    }
+
+    state full_sum {
+        packet.extract(hdr.lanes0);
+        packet.extract(hdr.lanes1);
+        transition accept;
     }
 
     // A lookahead has a fixed width and must not pass the end of the frame.
@@ -96,5 +115,7 @@ control BierDeparser(packet_out packet, in headers_t hdr) {
         packet.emit(hdr.bier64);
         packet.emit(hdr.multiwrite);
         packet.emit(hdr.targets);
+        packet.emit(hdr.lanes0);
+        packet.emit(hdr.lanes1);
     }
 }

@@ -1,7 +1,7 @@
 """The `sim` back end: the built-in switch in this process, and links in virtual time."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
@@ -10,11 +10,13 @@ from typing import Any
 
 from bierlab.backends.network import Execution, Hop, Memory, Progress
 from bierlab.control.controller import Controller
+from bierlab.errors import RunFailed
 from bierlab.program import P4Program, shipped
 from bierlab.switch.program import Program
 from bierlab.switch.target import Target
 from bierlab.topology.graph import Arc, Link, Topology
 from bierlab.transport.agent import Agent, MakeAgent
+from bierlab.wire.frames import CHUNK_BYTES
 
 QUEUE_BYTES = 512 << 10
 """Each direction of each link queues this much, and then drops."""
@@ -36,14 +38,32 @@ class Disorder:
 class Wire:
     """One direction of a link, with the queue before it."""
 
-    __slots__ = ("arc", "arrive", "byte_s", "delay_s", "free_s", "loss", "sent_bytes", "up")
+    __slots__ = (
+        "arc",
+        "byte_s",
+        "delay_s",
+        "depths",
+        "free_s",
+        "loss",
+        "node",
+        "port",
+        "sent_bytes",
+        "switch",
+        "up",
+    )
 
-    def __init__(self, arc: Arc, arrive: Callable[["Wire", bytes], None]) -> None:
+    def __init__(self, arc: Arc, switches: Mapping[str, Target]) -> None:
         link = arc.link
         assert link.rate_bps and link.delay_s is not None and link.loss is not None
-        self.arc, self.arrive = arc, arrive
+        self.arc, (self.node, self.port) = arc, arc.dst
         self.byte_s, self.delay_s, self.loss = 8 / link.rate_bps, link.delay_s, link.loss
         self.free_s, self.sent_bytes, self.up = 0.0, 0, True
+        self.attach(switches)
+
+    def attach(self, switches: Mapping[str, Target]) -> None:
+        self.switch, feeder = switches.get(self.node), switches.get(self.arc.src.node)
+        self.depths = feeder.queue_depths[self.arc.src.number :] if feeder else [0]
+        """Its first item is the queue's depth in full frames, as the switch's egress sees it."""
 
 
 class Sim:
@@ -81,8 +101,7 @@ class Sim:
 
     def connect(self, arc: Arc) -> None:
         """Lay a wire from `arc.src`, in place of any that is there."""
-        arrive = self._at_switch if arc.dst.node in self.switches else self._at_host
-        self.wires[arc.src] = Wire(arc, arrive)
+        self.wires[arc.src] = Wire(arc, self.switches)
 
     def after(self, delay_s: float, action: Callable[[], object]) -> None:
         """Call `action` that much later in virtual time."""
@@ -93,6 +112,12 @@ class Sim:
         for wire in self.wires.values():
             if wire.arc.link == link:
                 wire.up = up
+
+    def restart(self, name: str) -> None:
+        """Put an empty switch in a switch's place. The controller is not told."""
+        self.switches[name] = Target(self._program)
+        for wire in self.wires.values():
+            wire.attach(self.switches)
 
     def trace(self, host: str, frame: bytes) -> list[Hop]:
         """Send one frame, and return every frame that then crosses a link."""
@@ -120,6 +145,9 @@ class Sim:
             self._at(0.0, self._ring, name, 0.0)
         self._run(lambda: progress(sum(agent.report.received_chunks for agent in running)))
         assert all(agent.done for agent in running), "an agent that is not done must keep a timer"
+        for name, switch in self.switches.items():
+            for fault in switch.faults():
+                raise RunFailed(f"switch {name} lost packets: {fault.value}")
         link_bytes = [self.wires[arc.src].sent_bytes for arc in self.topology.arcs]
         return Execution([agent.report for agent in running], link_bytes, self.queue_drops)
 
@@ -134,14 +162,15 @@ class Sim:
             return
         wire.free_s = start_s + len(frame) * wire.byte_s
         wire.sent_bytes += len(frame)
+        wire.depths[0] = int((start_s - self.now_s) / wire.byte_s) // CHUNK_BYTES
         if wire.loss and self._random() < wire.loss:
             return
         arrival_s = wire.free_s + wire.delay_s
         if disorder := self._disorder:
             if self._random() < disorder.duplication:
-                self._at(arrival_s + self._random() * disorder.jitter_s, wire.arrive, wire, frame)
+                self._at(arrival_s + self._random() * disorder.jitter_s, self._arrive, wire, frame)
             arrival_s += self._random() * disorder.jitter_s
-        heappush(self._events, (arrival_s, next(self._order), wire.arrive, wire, frame))
+        heappush(self._events, (arrival_s, next(self._order), self._arrive, wire, frame))
 
     @property
     def _now_ns(self) -> int:
@@ -181,19 +210,16 @@ class Sim:
             self._alarm_s[name] = wake_s
             self._at(wake_s, self._ring, name, wake_s)
 
-    def _at_switch(self, wire: Wire, frame: bytes) -> None:
-        if wire.up:
-            if self.tap:
-                self.tap(wire.arc, frame, self._now_ns)
-            name, port = wire.arc.dst
-            for out, copy in self.switches[name].process(port, frame, self._now_ns):
-                self.send((name, out), copy)
-
-    def _at_host(self, wire: Wire, frame: bytes) -> None:
-        if wire.up:
-            if self.tap:
-                self.tap(wire.arc, frame, self._now_ns)
-            name = wire.arc.dst.node
-            if agent := self._agents.get(name):
-                agent.receive(frame, self.now_s)
-                self._serve(name, agent)
+    def _arrive(self, wire: Wire, frame: bytes) -> None:
+        if wire.depths[0]:
+            wire.depths[0] = int(max(0.0, wire.free_s - self.now_s) / wire.byte_s) // CHUNK_BYTES
+        if not wire.up:
+            return
+        if self.tap:
+            self.tap(wire.arc, frame, self._now_ns)
+        if wire.switch:
+            for port, copy in wire.switch.process(wire.port, frame, self._now_ns):
+                self.send((wire.node, port), copy)
+        elif agent := self._agents.get(wire.node):
+            agent.receive(frame, self.now_s)
+            self._serve(wire.node, agent)

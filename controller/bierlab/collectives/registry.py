@@ -26,12 +26,12 @@ class Fabric:
     @cached_property
     def leaf(self) -> Ints:
         """For each rank, a number for the switch that it hangs from."""
-        return leaves(self.topology)
+        switches = [self.topology.attachment[host.name].node for host in self.topology.hosts]
+        return np.unique(switches, return_inverse=True)[1]
 
-
-def leaves(topology: Topology) -> Ints:
-    switches = [topology.attachment[host.name].node for host in topology.hosts]
-    return np.unique(switches, return_inverse=True)[1]
+    def require_return_paths(self) -> None:
+        if any(link.one_way for link in self.topology.links):
+            raise Unsuited("sums retrace a multicast tree, which one-way circuits do not allow")
 
 
 class Unsuited(BadInput):

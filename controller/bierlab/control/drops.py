@@ -19,6 +19,7 @@ class Drop(IntEnum):
     NO_TARGET = 10
     BAD_TUNNEL = 11
     BAD_LIST = 12
+    REPEATED_REPLY = 13
 
 
 def read_drops(device: Device) -> dict[str, int]:

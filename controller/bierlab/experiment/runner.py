@@ -11,6 +11,7 @@ from typing import Any
 from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.network import Network
+from bierlab.control.wanted import check_fits
 from bierlab.errors import unknown
 from bierlab.experiment import limits, networks
 from bierlab.experiment.cases import Case, algorithm_names, cases
@@ -108,6 +109,7 @@ def _checked_cases(
     experiment: Experiment, topology: Topology, backend: str
 ) -> tuple[list[Case], dict[str, str], Callable[..., Result]]:
     limits.check_ranks(len(topology.hosts), backend)
+    check_fits(topology)
     found, skipped = cases(experiment, topology)
     for case in found:
         limits.check_size(case)

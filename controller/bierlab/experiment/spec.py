@@ -14,7 +14,7 @@ DEFAULT_SIZE = "4M"
 
 @dataclass(frozen=True)
 class Experiment:
-    """Sizes, rates, times and fractions are numbers in base units, or text as on the command line."""
+    """Sizes, rates, times and fractions are numbers in base units, or text with a unit."""
 
     op: str
     topo: str | Path | Topology = DEFAULT_TOPOLOGY

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from bierlab.collectives.schedule import Ints, Schedule, expand
 from bierlab.wire.bier import DEFAULT_BSL
-from bierlab.wire.frames import CHUNK_BYTES, LIST_IDS
+from bierlab.wire.frames import CHUNK_BYTES
+from bierlab.wire.idlist import MAX_IDS
 from bierlab.wire.multiwrite import MAX_TARGETS
 
 Flags = NDArray[np.bool_]
@@ -46,7 +47,7 @@ def frame_starts(schedule: Schedule) -> Flags:
     new_set = changes(write) | changes(schedule.receiver // DEFAULT_BSL)
     full = _places(new_set) % MAX_TARGETS == 0
     as_bits = new_set | full & ~shares_address(schedule)[write]
-    as_list = _places(changes(write)) % LIST_IDS == 0
+    as_list = _places(changes(write)) % MAX_IDS == 0
     listed = (np.bincount(write, as_list) < np.bincount(write, as_bits)) & ~schedule.pull
     return np.where(listed[write], as_list, as_bits)
 

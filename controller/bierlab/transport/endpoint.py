@@ -133,7 +133,7 @@ class Endpoint:
                 sender.flush(now_s, last=False)
 
     def _time_out(self, now_s: float) -> None:
-        """Poll the receivers that owe an ACK or, after a long silence, the senders that owe data."""
+        """Poll the receivers that owe an ACK or, after a long silence, senders that owe data."""
         peers = [outflow.bfr_id for outflow in self._sender.outflows.values() if outflow.pending]
         if not peers:
             peers = [peer for peer, inflow in self._receiver.inflows.items() if inflow.due]

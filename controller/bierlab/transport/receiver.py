@@ -80,7 +80,7 @@ class Receiver:
         return None
 
     def answer(self, request: Payload, inflow: Inflow, flags: int, seq: int, polled: bool) -> None:
-        """Say how far all is well, for the switches to merge; about a gap, tell the sender itself."""
+        """Say how far all is well, for switches to merge; of a gap, tell the sender itself."""
         sub_domain, mark = self._paths.feedback_sub_domain, flags & MARK
         if flags & MERGE:
             self._framer.reply(request, Kind.ACK, b"", MERGE | mark, inflow.first_gap, sub_domain)

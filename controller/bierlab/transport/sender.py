@@ -134,7 +134,7 @@ class Sender:
         return self._sent[stamp][0] if stamp < len(self._sent) else None
 
     def acknowledge(self, peer: int, stamp: int, floor: int, seen: int | None) -> None:
-        """A receiver has all below `floor`, and the bits of `seen` from there. None tells no more."""
+        """A receiver has all below `floor`, and the bits of `seen` from there, if it says."""
         outflow = self.outflows.get(peer)
         if outflow is None:
             return

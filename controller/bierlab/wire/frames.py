@@ -8,12 +8,12 @@ from scapy.layers.l2 import Ether
 from scapy.packet import Packet
 
 from bierlab.wire.bier import BIER, DEFAULT_BSL, bift_id, bitstrings
-from bierlab.wire.multiwrite import CELL_BYTES, INNER_GROUP, UDP_PORT, MultiWrite, Target
+from bierlab.wire.idlist import id_lists, list_header
+from bierlab.wire.multiwrite import INNER_GROUP, LANES_BYTES, UDP_PORT, MultiWrite, Target
 from bierlab.wire.offsets import codec, spans
 
 CHUNK_BYTES = 4096
 """The most payload that one frame carries."""
-LIST_IDS = 1
 
 
 class Origin(NamedTuple):
@@ -64,8 +64,16 @@ decode = codec(
 
 
 @lru_cache(maxsize=1 << 15)
-def _template(origin: Origin, bift: int, targets: int, payload_bytes: int) -> bytes:
-    headers = packet(origin, BIER(bift_id=bift), MultiWrite(targets=[Target()] * targets))
+def _template(
+    origin: Origin, sub_domain: int, si: int | None, targets: int, payload_bytes: int
+) -> bytes:
+    """With no SI, it is for a list of ids."""
+    bier = (
+        list_header(0, sub_domain)
+        if si is None
+        else BIER(bift_id=bift_id(DEFAULT_BSL, sub_domain, si))
+    )
+    headers = packet(origin, bier, MultiWrite(targets=[Target()] * targets))
     frame = bytes(headers / bytes(payload_bytes))
     return frame[: len(frame) - payload_bytes]
 
@@ -83,11 +91,11 @@ def header(
 ) -> bytes:
     """The headers for these receivers, with an address each if `addresses` is given.
 
-    In a reply, `receivers` names the hosts that it speaks for: at first, only its sender.
+    Receivers in several SIs go as a list of ids. In a reply, `receivers` names the hosts that it speaks for: at first, only its sender.
     """
-    ((si, mask),) = bitstrings(bfr_ids).items()
-    bift = bift_id(DEFAULT_BSL, sub_domain, si)
-    patched = bytearray(_template(origin, bift, len(addresses), payload_bytes))
+    by_si = bitstrings(bfr_ids)
+    ((si, mask),) = by_si.items() if len(by_si) == 1 else [(None, *id_lists(bfr_ids))]
+    patched = bytearray(_template(origin, sub_domain, si, len(addresses), payload_bytes))
     (named,) = bitstrings([origin.bfr_id]).values() if reply else (mask,)
     entropy |= int.from_bytes(patched[_ENTROPY], "big")
     for span, value in (_KIND, kind), (_ENTROPY, entropy), (_BITSTRING, mask), (_RECEIVERS, named):
@@ -119,4 +127,4 @@ Lengths = TypeVar("Lengths", int, Any)
 
 def padded(length: Lengths) -> Lengths:
     """The payload length of a SUM of `length` bytes."""
-    return -(-length // CELL_BYTES) * CELL_BYTES
+    return -(-length // LANES_BYTES) * LANES_BYTES

@@ -19,8 +19,8 @@ UDP_PORT = 0xAB37
 INNER_GROUP = "224.0.0.254"
 """The inner IPv4 destination: RFC 4727's experimental group. The bitstring does the routing."""
 MAX_TARGETS = 16
-CELL_BYTES = 256
-"""Switches add payloads in cells of this size, so a SUM is padded to whole cells."""
+LANES_BYTES = 2048
+"""Switches add payloads of once or twice this size, so a SUM is padded."""
 SLOTS = 512
 """How many requests a switch can gather replies to at once."""
 

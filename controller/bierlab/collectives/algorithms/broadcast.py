@@ -18,18 +18,24 @@ def by_multicast(op: Broadcast, fabric: Fabric) -> Schedule:
 @algorithm(Broadcast, "tree")
 def by_tree(op: Broadcast, fabric: Fabric) -> Schedule:
     """A binary tree whose subtrees are runs of neighbouring ranks."""
-    depth, parent, child = np.array(list(_edges(0, op.ranks, 0))).T
+    depth, parent, child = np.array(list(_edges(0, 0, op.ranks, 0))).T
     return unicast(
         step=depth, sender=parent, source=0, length=op.size_bytes, receiver=child, address=0
     ).pipelined()
 
 
-def _edges(root: int, end: int, depth: int) -> Iterator[tuple[int, int, int]]:
-    middle = (root + end + 1) // 2
-    for child, child_end in ((root + 1, middle), (middle, end)):
-        if child < child_end:
+def _edges(root: int, start: int, end: int, depth: int) -> Iterator[tuple[int, int, int]]:
+    """The tree from `root` over the ranks above it in `start..end`, which it splits in halves."""
+    middle = (start + end) // 2
+    if root + 1 == end:
+        return
+    if root >= middle:
+        yield from _edges(root, middle, end, depth)
+        return
+    for child, low, high in ((root + 1, start, middle), (middle, middle, end)):
+        if child < high:
             yield depth, root, child
-            yield from _edges(child, child_end, depth + 1)
+            yield from _edges(child, low, high, depth + 1)
 
 
 @algorithm(Broadcast, "chain")

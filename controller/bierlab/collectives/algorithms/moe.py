@@ -11,6 +11,7 @@ from bierlab.collectives.schedule import NOBODY, Ints, Schedule, reduction, toge
 @algorithm(Moe, "multicast")
 def by_multicast(op: Moe, fabric: Fabric) -> Schedule:
     """The switches add a token's rows on their way back."""
+    fabric.require_return_paths()
     receivers, owner = op.dispatch.receivers, op.dispatch.sender
     at_home = receivers == owner[:, None]
     pulled = reduction(

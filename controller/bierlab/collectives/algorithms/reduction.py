@@ -14,6 +14,7 @@ from bierlab.collectives.schedule import Schedule, reduction, together, unicast
 @algorithm(ReduceScatter, "multicast")
 def by_multicast(op: ReduceScatter, fabric: Fabric) -> Schedule:
     """Each rank asks all others for its block, and the switches add the answers."""
+    fabric.require_return_paths()
     rank = np.arange(op.ranks)
     own = rank * op.block_bytes
     return reduction(

@@ -1,0 +1,102 @@
+"""`bierlab run` and `bierlab demo`, as a user types them."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from scapy.utils import rdpcap
+
+from bierlab.cli.main import main
+from bierlab.wire.multiwrite import MultiWrite
+
+QUICK = ["--backend", "sim", "--topo", "single-switch:hosts=4"]
+
+
+@pytest.fixture
+def bierlab(monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["bierlab", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_a_run_names_its_back_end_first_and_writes_its_result_file(bierlab, tmp_path):
+    file = tmp_path / "out.json"
+    status, out, _ = bierlab(
+        "run", "allgather", *QUICK, "--size", "64K", "--iters", 3, "--json", file
+    )
+    saved = json.loads(file.read_text())
+    assert (status, saved["format"], saved["backend"]) == (0, 1, "sim")
+    assert out.startswith("back end: sim")
+    assert [r["algo"] for r in saved["results"]] == ["multicast", "ring", "direct", "doubling"]
+    for result in saved["results"]:
+        assert result["wire_bytes"] == sum(link["wire_bytes"] for link in result["links"])
+        assert result["completion_s"] == sorted(result["iterations_s"])[1]
+        assert result["algbw_bytes_per_s"] == pytest.approx(65536 / result["completion_s"])
+        assert result["busbw_bytes_per_s"] == pytest.approx(result["algbw_bytes_per_s"] * 3 / 4)
+        assert result["setup_bytes"] > 0
+    assert os.listdir(tmp_path) == ["out.json"]
+
+
+def test_captures_hold_exactly_the_bytes_that_are_reported(bierlab, tmp_path):
+    file, folder = tmp_path / "out.json", tmp_path / "pcap"
+    options = "--size", "32K", "--algo", "multicast", "--json", file, "--pcap", folder
+    assert bierlab("run", "broadcast", *QUICK, *options)[0] == 0
+    (result,) = json.loads(file.read_text())["results"]
+    packets = [packet for path in folder.iterdir() for packet in rdpcap(str(path))]
+    assert all(MultiWrite in packet for packet in packets)
+    assert sum(map(len, packets)) == result["wire_bytes"] + result["setup_bytes"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("allgater", "did you mean 'allgather'"),
+        ("allgather --algo rign", "did you mean 'ring'"),
+        ("allgather --backend bmv", "did you mean 'bmv2'"),
+        ("allgather --topo leaf-spin", "leaf-spine"),
+        ("allgather --size 4Q", "--size"),
+        ("allgather --size 0", "1 byte or more"),
+        ("allgather --size 8", "at least 16 bytes"),
+        ("allgather --size 1T", "--backend model"),
+        ("allgather --loss 100%", "loss"),
+        ("allgather --link-rate 0", "--link-rate"),
+        ("allgather --iters 0", "--iters"),
+        ("allgather --chains 9", "--chains"),
+        ("allgather --groups 3", "--groups"),
+        ("allgather --repair rnig", "did you mean 'ring'"),
+        ("allgather --tokens 4", "--tokens does not apply"),
+        ("allreduce --dtype float8", "float32"),
+        ("moe-dispatch --size 4M", "--size does not apply"),
+        ("moe-dispatch --trace missing.npy", "missing.npy"),
+        ("allgather --json no/such/folder.json", "no folder"),
+        ("allgather --topo single-switch:hosts=1", "two hosts"),
+        ("allgather --topo single-switch:hosts=100", "64"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause_before_anything_starts(bierlab, arguments, message):
+    status, out, err = bierlab("run", *QUICK, *arguments.split())
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+def test_a_named_back_end_never_falls_back_but_auto_does(bierlab, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    status, _, err = bierlab("run", "broadcast", "--backend", "bmv2")
+    assert status == 2
+    assert "simple_switch_grpc is not on PATH" in err
+    status, out, _ = bierlab("demo")
+    assert status == 0
+    assert out.startswith("back end: sim (cannot find")
+    assert "moe-dispatch" in out
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, bierlab.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numpy", "scapy", "grpc", "llvmlite", "pydantic", "matplotlib"} & set(loaded)

@@ -1,0 +1,103 @@
+"""Whole runs in real time, on both switches."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from bierlab.errors import RunFailed
+from bierlab.experiment.runner import prepare, run
+from support.runs import IN_MININET, OPS, small
+
+MIXTRAL = Path(__file__).parents[3] / "shared/data/mixtral-routing.json"
+RATE = "100Mbit"
+
+
+@pytest.mark.parametrize("loss", ["0", "5%"])
+@pytest.mark.parametrize("backend", IN_MININET)
+def test_every_operation_is_exact(backend, loss):
+    runs = [prepare(small(op, backend=backend, loss=loss, link_rate=RATE)) for op in OPS]
+    with runs[0].start() as network:
+        results = [result for each in runs for result in each.run_on(network).results]
+    assert [result.wrong for result in results] == [0] * len(results)
+    assert loss == "0" or any(result.retransmitted_bytes for result in results)
+
+
+@pytest.mark.parametrize("backend", IN_MININET)
+def test_link_counters_agree_with_virtual_time(backend):
+    experiment = small("allgather", topo="leaf-spine", size="1M", algo="multicast,ring")
+    real = run(replace(experiment, backend=backend))
+    for ours, virtual in zip(real.results, run(experiment).results, strict=True):
+        assert (ours.wrong, ours.retransmitted_bytes) == (0, 0)
+        assert ours.wire_bytes == pytest.approx(virtual.wire_bytes, rel=0.02)
+        assert ours.completion_s > ours.bound_s
+
+
+@pytest.mark.skipif(not MIXTRAL.exists(), reason="the Mixtral trace is not here")
+@pytest.mark.parametrize("backend", IN_MININET)
+def test_a_real_trace_is_dispatched_exactly(backend):
+    options = {"trace": MIXTRAL, "tokens": None, "token_bytes": 64, "algo": "multicast"}
+    (result,) = run(small("moe-dispatch", backend=backend, link_rate=RATE, **options)).results
+    assert result.wrong == 0
+
+
+def descendants(pid):
+    children = [
+        int(child)
+        for task in Path(f"/proc/{pid}/task").iterdir()
+        for child in (task / "children").read_text().split()
+    ]
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.mark.mininet
+def test_a_killed_host_ends_the_run_with_its_name():
+    prepared = prepare(small("allgather", backend="builtin", size="16M", link_rate="20Mbit"))
+
+    def kill_h3(label, share):
+        hosts = [
+            pid
+            for pid in descendants(os.getpid())
+            if b"hosts.worker" in Path(f"/proc/{pid}/cmdline").read_bytes()
+        ]
+        if share > 0:
+            os.kill(hosts[3], signal.SIGKILL)  # the first is the hosts' parent
+
+    with pytest.raises(RunFailed, match="host h3 died"):
+        prepared.run(kill_h3)
+
+
+@pytest.mark.mininet
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_leaves_no_process_and_no_result(how, tmp_path):
+    command = "run allgather --backend builtin --topo single-switch:hosts=4 --link-rate 1Mbit"
+    with subprocess.Popen(
+        [sys.executable, "-m", "bierlab", *command.split(), "--json", tmp_path / "out.json"],
+        stderr=subprocess.PIPE,
+    ) as process:
+        while process.poll() is None:
+            started = descendants(process.pid)
+            lines = [Path(f"/proc/{pid}/cmdline") for pid in started if running(pid)]
+            if sum(b"hosts.worker" in line.read_bytes() for line in lines if line.exists()) > 4:
+                break
+            time.sleep(0.2)
+        process.send_signal(how)
+        assert b"Traceback" not in process.stderr.read()
+    deadline = time.monotonic() + 20
+    while any(map(running, started)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert started
+    assert not any(map(running, started))
+    assert not os.listdir(tmp_path)
