@@ -31,11 +31,19 @@ def enter_namespace():
     iproute.run("mount", "-t", "sysfs", "sysfs", "/sys")  # BMv2 reads port states from it.
 
 
+def _unless_waiting_s():
+    """A clock that stops while this thread waits for a CPU. CPU time may leave out softirqs."""
+    with open("/proc/thread-self/schedstat", "rb", buffering=0) as stat:  # noqa: PTH123
+        return time.perf_counter() - int(stat.read(128).split()[1]) / 1e9
+
+
 class Rig:
     """Frames go in by port 1. `device` is the switch's P4Runtime."""
 
     def __init__(self, device, pid, far_ends):
         self.device, self._pid, self._far_ends = device, pid, far_ends
+        self.sender_s = 0.0
+        """Time on a CPU inside `send` calls, which is where a switch in the kernel does its work."""
 
     def delivered(self):
         """Frames that have come out of each port, from port 1 on."""
@@ -53,9 +61,12 @@ class Rig:
         with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as sender:
             sender.bind((self._far_ends[0], 0))
             for start in range(0, len(frames), WINDOW_FRAMES):
-                for frame in frames[start : start + WINDOW_FRAMES]:
+                window = frames[start : start + WINDOW_FRAMES]
+                self.sender_s -= _unless_waiting_s()
+                for frame in window:
                     sender.send(frame)
-                    expected += fan_out
+                self.sender_s += _unless_waiting_s()
+                expected += fan_out * len(window)
                 deadline = time.monotonic() + 10
                 while (arrived := sum(self.delivered())) != expected:
                     if time.monotonic() > deadline:
