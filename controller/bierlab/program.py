@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -74,9 +75,9 @@ def _p4c(source: Path, *flags: str) -> subprocess.CompletedProcess[str]:
     compiler = shutil.which(COMPILER)
     if compiler is None:
         raise BadInput(f"{COMPILER} is not on PATH; install p4c (the package p4lang-p4c)")
-    # p4c hands its arguments to a shell, and writes the paths that it is given into its output.
-    if not set(source.name).isdisjoint('"$`\\\n'):
-        raise BadInput(f"p4c cannot take the name {source.name!r}; use letters and digits")
+    # p4c hands its arguments to a shell unquoted, and writes the paths into its output.
+    if not re.fullmatch(r"[\w.+-]+", source.name):
+        raise BadInput(f"p4c cannot take the name {source.name!r}; use letters, digits and '_'")
     return subprocess.run(
         [str(Path(compiler).absolute()), *flags, f"./{source.name}"],
         cwd=source.parent,

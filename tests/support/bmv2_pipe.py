@@ -33,10 +33,10 @@ Frame = _frame_message()
 class Bmv2Process:
     """`simple_switch_grpc` with no program, serving on sockets in a folder of its own."""
 
-    def __init__(self, *flags):
+    def __init__(self, *flags, address=None):
         self._folder = tempfile.TemporaryDirectory()
         self._flags = flags
-        self.address = f"unix:{self._folder.name}/control"
+        self.address = address or f"unix:{self._folder.name}/control"
         self.frames_address = f"unix:{self._folder.name}/frames"
         self.start()
 

@@ -9,6 +9,8 @@ from scapy.layers.l2 import Ether
 
 from bierlab.control.controller import Controller
 from bierlab.program import shipped
+from bierlab.switch.program import Program
+from bierlab.switch.target import Target
 from bierlab.topology.builder import Builder
 from bierlab.topology.graph import Port
 from bierlab.wire.bier import BIER, LENGTH_CODES, Proto, bift_id, bitstrings
@@ -22,14 +24,10 @@ class Crossing(NamedTuple):
 
 @cache
 def _compiled(program):
-    from bierlab.switch.program import Program
-
     return Program(program.bmv2_json, program.p4info_text)
 
 
 def targets(count, program=None):
-    from bierlab.switch.target import Target
-
     return [Target(_compiled(program or shipped())) for _ in range(count)]
 
 

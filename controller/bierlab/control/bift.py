@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
-from bierlab.switch.entries import MulticastGroup, Replica, TableEntry
+from bierlab.switch.entries import Entry, MulticastGroup, Replica, TableEntry
 
 BITS = 256
 ALL = (1 << BITS) - 1
@@ -34,6 +35,19 @@ def multicast_groups(blocks: Blocks) -> tuple[MulticastGroup, ...]:
         block = tuple(map(Replica, blocks.ports[start : start + blocks.size]))
         members += [others + block for others in members]
     return tuple(MulticastGroup(i, replicas) for i, replicas in enumerate(members) if i)
+
+
+def covering_groups(old: Iterable[Entry], new: Iterable[Entry]) -> list[MulticastGroup]:
+    """Groups that serve the BIFTs of `old` and of `new` alike, while the blocks are dealt anew."""
+    both = [
+        {e.id: e.replicas for e in each if isinstance(e, MulticastGroup)} for each in (old, new)
+    ]
+    masks = [(1 << max(groups, default=0).bit_length()) - 1 for groups in both]
+    covering = []
+    for i in sorted(both[0].keys() | both[1].keys()):
+        parts = (groups.get(i & mask, ()) for groups, mask in zip(both, masks, strict=True))
+        covering.append(MulticastGroup(i, tuple(sorted(set(chain(*parts))))))
+    return covering
 
 
 def spread_entry(sub_domain: int, variants: int) -> TableEntry:

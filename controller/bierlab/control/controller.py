@@ -9,7 +9,7 @@ from bierlab.control.converge import converge
 from bierlab.control.describe import SwitchTables, describe
 from bierlab.control.device import Device, Fleet, index
 from bierlab.control.drops import read_drops
-from bierlab.control.wanted import Wanted, check_fits, owns, wanted
+from bierlab.control.wanted import Wanted, check_groups_fit, owns, wanted
 from bierlab.errors import BadInput, unknown
 from bierlab.routing.domains import DATA
 from bierlab.routing.te import TeBits
@@ -74,6 +74,7 @@ class Controller:
     def set_topology(self, topology: Topology) -> None:
         """Move to another topology, groups included. Nothing is lost if all links of both work."""
         self.prepare(topology)
+        check_groups_fit(topology)
         self.topology, self.down = topology, self._still_down(topology)
         self._edges = ip.edge_switches(topology)
         self.reconverge()
@@ -101,10 +102,8 @@ class Controller:
         """Create a group or replace its members. Only edge switches are written to."""
         members = tuple(dict.fromkeys(members))
         check_group(self.topology, address, members)
-        is_new = address not in self.topology.groups
         topology = replace(self.topology, groups={**self.topology.groups, address: members})
-        if is_new:
-            check_fits(topology)
+        check_groups_fit(topology)
         entries = self._group_entries(address, members)
         self.topology = topology
         self._fleet.put(entries)

@@ -10,13 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+from google.rpc import status_pb2
 from p4.v1 import p4runtime_pb2
-from p4runtime_sh.p4runtime import (
-    P4RuntimeClient,
-    P4RuntimeErrorFormatException,
-    P4RuntimeErrorIterator,
-    SSLOptions,
-)
+from p4runtime_sh.p4runtime import P4RuntimeClient, SSLOptions
 
 from bierlab.errors import BadInput, RunFailed
 from bierlab.files import read_text
@@ -211,11 +207,13 @@ def _tls(remote: Remote) -> Any:
 
 
 def _cause(error: Any) -> str:
-    """A failed batch hides each update's error in the trailing metadata."""
-    if error.code() == grpc.StatusCode.UNKNOWN:
-        try:
-            for place, failure in P4RuntimeErrorIterator(error):
-                return f"update {place + 1} was refused: {failure.message}"
-        except P4RuntimeErrorFormatException:
-            pass
+    """A failed batch hides each update's error in the trailing metadata.
+
+    p4runtime-shell's reader for it never returns if an update before the failed one succeeded.
+    """
+    details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+    for place, detail in enumerate(status_pb2.Status.FromString(details).details, 1):
+        failure = p4runtime_pb2.Error.FromString(detail.value)
+        if failure.canonical_code:
+            return f"update {place} was refused: {failure.message}"
     return f"{error.details()} ({error.code().name})"

@@ -45,6 +45,10 @@ def check_fits(topology: Topology) -> None:
         if max(numbers) > bift.MAX_PORT:
             problem = f"{switch} uses port {max(numbers)}, and a switch has only {bift.MAX_PORT}"
             raise BadInput(f"{problem}; {remedy}")
+    check_groups_fit(topology)
+
+
+def check_groups_fit(topology: Topology) -> None:
     if len(topology.groups) > (limit := ip.MAX_GROUP_ENTRIES // ip.set_count(topology)):
         raise BadInput(f"the switches hold at most {limit} groups; remove one")
 

@@ -10,6 +10,7 @@ from scapy.layers.l2 import Ether
 from scapy.packet import Packet, bind_layers
 
 ETHERTYPE = 0xAB37
+TUNNEL_ETHERTYPE = 0x88B5
 LENGTH_CODES = {64: 1, 128: 2, 256: 3}
 """RFC 8296 section 2.1.2: the code for each bitstring length that the switches support."""
 DEFAULT_BSL = 256
@@ -67,6 +68,14 @@ class BIER(Packet):
     ]
 
 
+class Tunnel(Packet):
+    """A way round a failed link: the ports still to take, a byte each, the next one lowest."""
+
+    fields_desc: ClassVar[list[Any]] = [XBitField("route", 0, 128)]
+
+
+bind_layers(Ether, Tunnel, type=TUNNEL_ETHERTYPE)
+bind_layers(Tunnel, BIER)
 bind_layers(Ether, BIER, type=ETHERTYPE)
 bind_layers(BIER, Ether, proto=Proto.ETHERNET)
 bind_layers(BIER, IP, proto=Proto.IPV4)

@@ -1,0 +1,22 @@
+"""`bierlab dissector`: the Wireshark plugin."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def dissector(
+    file: Annotated[Path, typer.Argument(metavar="[FILE.lua]")] = Path("bierlab.lua"),
+) -> None:
+    """Write a Wireshark dissector for BIER and MultiWrite."""
+    import shlex
+
+    from bierlab.files import write_whole
+    from bierlab.wire.dissector import lua_source
+
+    write_whole(file, lua_source())
+    print(f"wrote {file}; use it with: wireshark -X {shlex.quote(f'lua_script:{file}')} FILE.pcap")

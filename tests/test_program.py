@@ -1,0 +1,79 @@
+"""The committed p4c output, and compiling."""
+
+import re
+import shutil
+
+import pytest
+
+from bierlab.control.drops import Drop
+from bierlab.errors import BadInput
+from bierlab.program import SOURCE, build, compile_p4, is_stale, shipped
+
+TINY = """
+#include <v1model.p4>
+#include "port.p4"
+struct none_t { }
+parser P(packet_in p, out none_t h, inout none_t m, inout standard_metadata_t s) {
+    state start { transition accept; }
+}
+control C(inout none_t h, inout none_t m) { apply { } }
+control M(inout none_t h, inout none_t m, inout standard_metadata_t s) {
+    apply { s.egress_spec = PORT; }
+}
+control D(packet_out p, in none_t h) { apply { } }
+V1Switch(P(), C(), M(), M(), C(), D()) main;
+"""
+
+
+def test_the_committed_output_is_that_of_the_sources():
+    assert not is_stale(), "run `bierlab p4 build`"
+
+
+def test_the_committed_output_names_no_path_of_the_machine_that_built_it():
+    assert not re.search(r'"\.*/(?!\w+\.p4")', shipped().bmv2_json + shipped().p4info_text)
+
+
+@pytest.mark.parametrize("edited", ["bift.p4", "build/bierlab.json", "new.p4"])
+def test_an_edit_to_a_source_or_to_the_output_makes_it_stale(tmp_path, edited):
+    copy = shutil.copytree(SOURCE.parent, tmp_path / "p4src")
+    assert not is_stale(copy / SOURCE.name)
+    with (copy / edited).open("a") as file:
+        file.write("\n")
+    assert is_stale(copy / SOURCE.name)
+
+
+def test_python_and_p4_number_the_drop_reasons_alike():
+    reasons = re.findall(r"^ +(\w+) += (\d+)", (SOURCE.parent / "drops.p4").read_text(), re.M)
+    assert {name: int(number) for name, number in reasons} == {r.name: r.value for r in Drop}
+
+
+@pytest.mark.p4c
+def test_a_change_to_an_included_file_is_never_served_from_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (folder := tmp_path / "my programs").mkdir()
+    source, port = folder / "tiny.p4", folder / "port.p4"
+    source.write_text(TINY)
+    port.write_text("#define PORT 0x77\n")
+    assert "0x0077" in (build(source) / "tiny.json").read_text()
+    assert "0x0077" in compile_p4(source).bmv2_json
+    port.write_text("#define PORT )\n")
+    with pytest.raises(BadInput, match=r"(?s)p4c cannot compile .*syntax error"):
+        compile_p4(source)
+
+
+@pytest.mark.p4c
+@pytest.mark.parametrize("name", ["$(touch made).p4", "a;touch made", "my program.p4"])
+def test_a_name_that_p4cs_shell_would_split_or_expand_is_refused(tmp_path, name):
+    source = tmp_path / name
+    source.write_text(TINY)
+    with pytest.raises(BadInput, match="cannot take the name"):
+        compile_p4(source)
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_missing_file_or_compiler_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BadInput, match="cannot read"):
+        compile_p4(tmp_path / "absent.p4")
+    with pytest.raises(BadInput, match="p4c-bm2-ss is not on PATH"):
+        compile_p4(SOURCE)
