@@ -1,7 +1,6 @@
 """`bierlab run` and `bierlab demo`, as a user types them."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -40,7 +39,7 @@ def test_a_run_names_its_back_end_first_and_writes_its_result_file(bierlab, tmp_
         assert result["algbw_bytes_per_s"] == pytest.approx(65536 / result["completion_s"])
         assert result["busbw_bytes_per_s"] == pytest.approx(result["algbw_bytes_per_s"] * 3 / 4)
         assert result["setup_bytes"] > 0
-    assert os.listdir(tmp_path) == ["out.json"]
+    assert list(tmp_path.iterdir()) == [file]
 
 
 def test_captures_hold_exactly_the_bytes_that_are_reported(bierlab, tmp_path):

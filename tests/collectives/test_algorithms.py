@@ -67,7 +67,8 @@ def test_every_algorithm_gives_the_right_answer(op, leaves, hosts, seed):
     options |= {"dtype": "float32"} if op in ("allreduce", "fsdp") and seed % 2 else {}
     options |= {"groups": leaves} if op == "allgather" and seed % 2 else {}
     topology = load_topology(f"leaf-spine:leaves={leaves},hosts={hosts}")
-    for collective, name, schedule in cases(Experiment(op, seed=seed, **options), topology)[0]:
+    for case in cases(Experiment(op, seed=seed, **options), topology)[0]:
+        collective, name, schedule = case.collective, case.algo, case.schedule
         dataset = collective.dataset(np.random.default_rng(seed))
         assert collective.check(dataset, carried_out(collective, schedule, dataset)).wrong == 0, (
             name

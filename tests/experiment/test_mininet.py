@@ -100,4 +100,4 @@ def test_an_interrupted_run_leaves_no_process_and_no_result(how, tmp_path):
         time.sleep(0.05)
     assert started
     assert not any(map(running, started))
-    assert not os.listdir(tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -13,4 +13,5 @@ LINK_DEFAULTS = {
     "bmv2": LinkDefaults(20e6, 0.0),
     "builtin": LinkDefaults(20e6, 0.0),
     "sim": LinkDefaults(100e9, 1e-6),
+    "model": LinkDefaults(100e9, 1e-6),
 }

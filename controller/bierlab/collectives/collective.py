@@ -62,6 +62,11 @@ class Collective(ABC):
         """busbw over algbw, as in nccl-tests."""
         return (self.ranks - 1) / self.ranks
 
+    @property
+    def announcement_bytes(self) -> int:
+        """The length of a row of `Dataset.announcement`."""
+        return ELEMENT_BYTES
+
     @abstractmethod
     def dataset(self, rng: np.random.Generator) -> Dataset:
         """What the ranks hold at the start."""

@@ -3,9 +3,13 @@
 Each rank has one flat buffer. A write takes `length` bytes at `source` in its sender's buffer
 to each of its receivers' addresses. Its bytes leave as soon as every write of an earlier step
 to those same bytes has arrived, so steps pipeline by themselves.
+
+A column that holds one value throughout may be a read-only view of that value.
 """
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,6 +42,11 @@ class Schedule:
     def __len__(self) -> int:
         return len(self.step)
 
+    @cached_property
+    def first_row(self) -> Ints:
+        """Where each write's receivers begin, and where the last one's end."""
+        return np.cumsum(np.bincount(self.write + 1, minlength=len(self) + 1))
+
     def extent(self, ranks: int) -> Ints:
         """How many bytes of each rank's buffer the schedule touches."""
         extent = np.zeros(ranks, np.int64)
@@ -47,7 +56,7 @@ class Schedule:
 
     def pipelined(self) -> "Schedule":
         """The same writes, for an algorithm whose steps all run at once."""
-        return replace(self, stage=np.zeros_like(self.stage))
+        return replace(self, stage=np.broadcast_to(np.int64(0), len(self)))
 
     def shifted(self, address: int = 0, step: int = 0) -> "Schedule":
         """The same writes, further up in memory or later."""
@@ -69,9 +78,9 @@ class Schedule:
 
     def take(self, rows: Ints) -> "Schedule":
         """The writes at `rows`, in that order. A row may be taken more than once."""
-        first = np.searchsorted(self.write, np.arange(len(self) + 1))
-        write, place = expand(np.diff(first)[rows])
-        return self.regrouped(rows, first[rows][write] + place, write)
+        first = self.first_row[rows]
+        write, place = expand(self.first_row[rows + 1] - first)
+        return self.regrouped(rows, first[write] + place, write)
 
 
 _WRITE_COLUMNS = [
@@ -88,8 +97,13 @@ def expand(counts: Ints) -> tuple[Ints, Ints]:
 def occurrences(values: Ints) -> Ints:
     """For each of some small natural numbers, how many equal ones come before it."""
     before = np.empty_like(values)
-    before[np.argsort(values, kind="stable")] = expand(np.bincount(values))[1]
+    before[rising_order(values)] = expand(np.bincount(values))[1]
     return before
+
+
+def rising_order(values: Ints) -> Ints:
+    """A stable argsort of natural numbers. NumPy takes linear time for those that fit 16 bits."""
+    return np.argsort(values.astype(np.min_scalar_type(values.max(initial=0))), stable=True)
 
 
 def multicast(
@@ -114,22 +128,27 @@ def multicast(
     to, at = (np.broadcast_to(rows, shape).reshape(-1, shape[-1]) for rows in (to, at))
     real = (to != NOBODY) & (columns[3].reshape(-1, 1) > 0)
     fan_out = real.sum(axis=1)
-    steps, senders, sources, lengths, afters, adds = (
-        column.ravel()[fan_out > 0].astype(np.int64) for column in columns
-    )
+    kept = fan_out.reshape(shape[:-1]) > 0
+    steps, senders, sources, lengths, afters = (_kept(c, kept, np.int64) for c in columns[:5])
     return Schedule(
         step=steps,
         stage=steps,
         sender=senders,
         source=sources,
         length=lengths,
-        add=adds.astype(bool),
+        add=_kept(columns[5], kept, bool),
         pull=np.zeros(len(steps), bool),
         after=afters,
         write=np.repeat(np.arange(len(steps)), fan_out[fan_out > 0]),
         receiver=to[real].astype(np.int64, copy=False),
         address=at[real].astype(np.int64, copy=False),
     )
+
+
+def _kept(column: NDArray[Any], kept: NDArray[np.bool_], dtype: type) -> NDArray[Any]:
+    if column.size and not any(column.strides):
+        return np.broadcast_to(column.flat[:1].astype(dtype), np.count_nonzero(kept))
+    return column[kept].astype(dtype, copy=False)
 
 
 def unicast(
@@ -184,5 +203,12 @@ def together(*parts: Schedule) -> Schedule:
     starts = np.cumsum([0, *map(len, parts[:-1])])
     moved = [replace(p, write=p.write + start) for p, start in zip(parts, starts, strict=True)]
     return Schedule(
-        **{f.name: np.concatenate([getattr(p, f.name) for p in moved]) for f in fields(Schedule)}
+        **{f.name: _joined([getattr(p, f.name) for p in moved]) for f in fields(Schedule)}
     )
+
+
+def _joined(columns: list[NDArray[Any]]) -> NDArray[Any]:
+    filled = [column for column in columns if len(column)]
+    if filled and all(not c.strides[0] and c[0] == filled[0][0] for c in filled):
+        return np.broadcast_to(filled[0][0], sum(map(len, filled)))
+    return filled[0] if len(filled) == 1 else np.concatenate(columns)

@@ -34,7 +34,12 @@ _OPERATIONS: dict[type[Collective], tuple[str, ...]] = {
 class Case(NamedTuple):
     collective: Collective
     algo: str
-    schedule: Schedule
+    fabric: Fabric
+
+    @property
+    def schedule(self) -> Schedule:
+        """Built at each use, so that a run holds one at a time: a cluster's takes a gigabyte."""
+        return algorithms(self.collective.op)[self.algo](self.collective, self.fabric)
 
 
 def collectives(experiment: Experiment, ranks: int) -> list[Collective]:
@@ -75,16 +80,22 @@ def algorithm_names(experiment: Experiment) -> list[str]:
     return list(dict.fromkeys(names or known))
 
 
-def cases(experiment: Experiment, topology: Topology) -> tuple[list[Case], dict[str, str]]:
-    """What to run, and the algorithms left out of an unnamed list, each with the reason."""
+def cases(
+    experiment: Experiment,
+    topology: Topology,
+    check: Callable[[Case], object] = lambda case: case.schedule,
+) -> tuple[list[Case], dict[str, str]]:
+    """What to run, and the algorithms left out of an unnamed list, each with the reason.
+
+    `check` must build the case's schedule, which is how an algorithm shows that it is unsuited.
+    """
     fabric = Fabric(topology, experiment.chains)
     found, skipped = [], {}
     for collective in collectives(experiment, len(topology.hosts)):
         for name in algorithm_names(experiment):
             try:
-                found.append(
-                    Case(collective, name, algorithms(collective.op)[name](collective, fabric))
-                )
+                check(case := Case(collective, name, fabric))
+                found.append(case)
             except Unsuited as reason:
                 if experiment.algo:
                     raise

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
@@ -10,10 +10,11 @@ from typing import Any
 
 from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.client import Lab
+from bierlab.backends.model.estimate import Model
 from bierlab.backends.network import Network
 from bierlab.control.wanted import check_fits
 from bierlab.errors import unknown
-from bierlab.experiment import limits, networks
+from bierlab.experiment import limits, modelled, networks
 from bierlab.experiment.cases import Case, algorithm_names, cases
 from bierlab.experiment.choice import Choice, choose_backend, with_link_settings
 from bierlab.experiment.deployment import REPAIRS
@@ -85,6 +86,8 @@ def prepare(experiment: Experiment) -> Prepared:
     topo = experiment.topo
     topology = topo if isinstance(topo, Topology) else load_topology(topo)
     topology = with_link_settings(experiment, topology, choice.backend)
+    if choice.backend == "model":
+        return _on_model(experiment, choice, topology)
     checked = _checked_cases(experiment, topology, choice.backend)
     program = compile_p4(Path(experiment.p4)) if experiment.p4 else shipped()
     pcap = Path(experiment.pcap) if experiment.pcap else None
@@ -93,6 +96,14 @@ def prepare(experiment: Experiment) -> Prepared:
         return networks.started(topology, choice.backend, program, experiment.seed, pcap)
 
     return Prepared(experiment, choice, topology, program.sha256, *checked, start)
+
+
+def _on_model(experiment: Experiment, choice: Choice, topology: Topology) -> Prepared:
+    modelled.check(experiment, topology)
+    checked = *cases(experiment, topology, limits.check_rows), modelled.measure
+    return Prepared(
+        experiment, choice, topology, "", *checked, lambda: nullcontext[Any](Model(topology))
+    )
 
 
 def _in_lab(experiment: Experiment, name: str) -> Prepared:
@@ -110,9 +121,7 @@ def _checked_cases(
 ) -> tuple[list[Case], dict[str, str], Callable[..., Result]]:
     limits.check_ranks(len(topology.hosts), backend)
     check_fits(topology)
-    found, skipped = cases(experiment, topology)
-    for case in found:
-        limits.check_size(case)
+    found, skipped = cases(experiment, topology, limits.check_size)
     if not topology.optical:
         experiment.refuse(["ocs", "reconfig"], "needs optical switches, as in --topo optical")
         return found, skipped, measure

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bierlab.collectives.schedule import Ints, Schedule, expand
+from bierlab.collectives.schedule import Ints, Schedule, expand, occurrences
 from bierlab.wire.bier import DEFAULT_BSL
 from bierlab.wire.frames import CHUNK_BYTES
 from bierlab.wire.idlist import MAX_IDS
@@ -14,6 +14,7 @@ from bierlab.wire.multiwrite import MAX_TARGETS
 
 Flags = NDArray[np.bool_]
 _ADDRESS_BITS = 40
+_RANK_BITS = 16
 
 
 class Landings(NamedTuple):
@@ -27,7 +28,7 @@ class Landings(NamedTuple):
 def apart(schedule: Schedule) -> Schedule:
     """The same, with receivers in rising order and a sender's own copy as a write of its own."""
     local = schedule.receiver == schedule.sender[schedule.write]
-    order = np.lexsort((schedule.receiver, local, schedule.write))
+    order = np.argsort((schedule.write * 2 + local) << _RANK_BITS | schedule.receiver, stable=True)
     first = changes(schedule.write[order]) | local[order]
     return schedule.regrouped(schedule.write[order][first], order, np.cumsum(first) - 1)
 
@@ -43,13 +44,26 @@ def frame_starts(schedule: Schedule) -> Flags:
 
     A write goes as a bitstring for each SI, or as lists of ids if that takes fewer frames.
     """
-    write = schedule.write
-    new_set = changes(write) | changes(schedule.receiver // DEFAULT_BSL)
-    full = _places(new_set) % MAX_TARGETS == 0
-    as_bits = new_set | full & ~shares_address(schedule)[write]
-    as_list = _places(changes(write)) % MAX_IDS == 0
+    write, as_bits, as_list = schedule.write, bitstring_starts(schedule), list_starts(schedule)
     listed = (np.bincount(write, as_list) < np.bincount(write, as_bits)) & ~schedule.pull
     return np.where(listed[write], as_list, as_bits)
+
+
+def bitstring_starts(schedule: Schedule) -> Flags:
+    """`frame_starts` with bitstrings alone. A frame has room for only so many addresses."""
+    new_set = changes(schedule.write) | changes(schedule.receiver // DEFAULT_BSL)
+    full = _places(new_set) % MAX_TARGETS == 0
+    return new_set | full & ~shares_address(schedule)[schedule.write]
+
+
+def list_starts(schedule: Schedule) -> Flags:
+    """`frame_starts` with lists of ids alone."""
+    return _places(changes(schedule.write)) % MAX_IDS == 0
+
+
+def first_entropy(schedule: Schedule) -> Ints:
+    """The entropy of each write's first chunk. Each later chunk takes the next."""
+    return occurrences(schedule.sender) + schedule.sender
 
 
 def chunks(schedule: Schedule) -> tuple[Schedule, Ints, Ints]:
@@ -101,4 +115,5 @@ def changes(values: Ints) -> Flags:
 
 def _places(starts: Flags) -> Ints:
     """How far each row lies from the latest start."""
-    return expand(np.bincount(np.cumsum(starts) - 1))[1]
+    row = np.arange(len(starts))
+    return row - np.maximum.accumulate(row * starts)

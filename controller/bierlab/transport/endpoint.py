@@ -70,7 +70,9 @@ class Endpoint:
     @property
     def _send_s(self) -> float:
         pacer = self._pacer
-        if self._sender.lost or (pacer.ready and pacer.ready[0] != self._blocked):
+        if pacer.ready and pacer.ready[0] != self._blocked:
+            return pacer.next_s if self._part.chunks[pacer.ready[0]].cost_s else 0.0
+        if self._sender.lost:
             return pacer.next_s
         return max(pacer.next_s, self._puller.wake_s) if self._puller.pulls else inf
 
@@ -115,22 +117,24 @@ class Endpoint:
         """Send what the pace and the windows allow, repairs first."""
         pacer, sender, puller = self._pacer, self._sender, self._puller
         pacer.forgive(now_s)
-        while pacer.next_s <= now_s:
-            if sender.lost:
+        while self._send_s <= now_s:
+            if pacer.next_s <= now_s and sender.lost:
                 pacer.charge(sender.resend(now_s))
-            elif puller.pulls and puller.wake_s <= now_s:
+            elif pacer.next_s <= now_s and puller.pulls and puller.wake_s <= now_s:
                 pacer.charge(puller.resend(now_s))
-            elif not pacer.ready or pacer.ready[0] == self._blocked:
-                return
-            elif (puller if self._part.chunks[pacer.ready[0]].kind == _PULL else sender).send(
-                pacer.ready[0], now_s
-            ):
-                pacer.charge(self._part.chunks[pacer.take()].cost_s)
-                if not pacer.unsent:
-                    sender.flush(now_s, last=True)
             else:
-                self._blocked = pacer.ready[0]
-                sender.flush(now_s, last=False)
+                self._send_new(pacer.ready[0], now_s)
+
+    def _send_new(self, index: int, now_s: float) -> None:
+        chunk, pacer = self._part.chunks[index], self._pacer
+        if (self._puller if chunk.kind == _PULL else self._sender).send(index, now_s):
+            pacer.take()
+            pacer.charge(chunk.cost_s)
+            if not pacer.unsent:
+                self._sender.flush(now_s, last=True)
+        else:
+            self._blocked = index
+            self._sender.flush(now_s, last=False)
 
     def _time_out(self, now_s: float) -> None:
         """Poll the receivers that owe an ACK or, after a long silence, senders that owe data."""

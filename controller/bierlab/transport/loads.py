@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.routing.routes import Routes
 from bierlab.topology.graph import Topology
-from bierlab.transport.chunking import frame_starts, shares_address
+from bierlab.transport.chunking import Flags, frame_starts, shares_address
 from bierlab.wire.frames import HEADER_BYTES, TARGET_BYTES, padded
 
 
@@ -24,17 +24,24 @@ def chunk_loads(chunks: Schedule, entropy: Ints, routes: Routes) -> csr_array:
     arcs = len(topology.arcs)
     crossing, arc = np.divmod(np.unique(frame[remote][row] * arcs + paths[row, hop]), arcs)
 
-    targets = np.where(shares_address(chunks)[write], 0, np.bincount(frame))
-    outward = HEADER_BYTES + targets * TARGET_BYTES + (chunks.length * ~chunks.pull)[write]
+    outward = HEADER_BYTES + target_bytes(chunks, starts) + (chunks.length * ~chunks.pull)[write]
     chunk = write[crossing]
     loads = csr_array((outward[crossing], (chunk, arc)), (len(chunks), arcs))
     if (pulled := chunks.pull[chunk]).any():
         sums = HEADER_BYTES + padded(chunks.length[chunk[pulled]])
-        loads += csr_array((sums, (chunk[pulled], _reverse(topology)[arc[pulled]])), loads.shape)
+        loads += csr_array(
+            (sums, (chunk[pulled], reverse_arcs(topology)[arc[pulled]])), loads.shape
+        )
     return loads
 
 
-def _reverse(topology: Topology) -> Ints:
+def target_bytes(writes: Schedule, starts: Flags) -> Ints:
+    """The length of each frame's list of addresses."""
+    receivers = np.diff(np.flatnonzero(starts), append=len(starts))
+    return np.where(shares_address(writes)[writes.write[starts]], 0, receivers * TARGET_BYTES)
+
+
+def reverse_arcs(topology: Topology) -> Ints:
     """For each arc, the other direction of its link."""
     leaving = {arc.src: index for index, arc in enumerate(topology.arcs)}
     return np.array([leaving[arc.dst] for arc in topology.arcs])

@@ -1,10 +1,11 @@
 """Lets a host's chunks out at their planned pace, and slower while switches report congestion."""
 
 from heapq import heappop, heappush
+from math import inf
 
 from bierlab.transport.part import Part
 
-_BACK_OFF, _RECOVERY, _SLOWEST = 2.0, 0.985, 256.0
+_BACK_OFF, _RECOVERY, _SLOWEST = 1.5, 0.96, 256.0
 
 
 class Pacer:
@@ -15,10 +16,11 @@ class Pacer:
         self.round_trip_s = part.paths.round_trip_s + part.paths.queueing_s / 4
         self._least_s = part.paths.round_trip_s
         self._burst_s = part.paths.queueing_s / 4
-        self._slowdown, self._backed_off_s = 1.0, -self.round_trip_s
+        self._slowdown, self._backed_off_s, self._marked_s = 1.0, -inf, -inf
         remote = [chunk.cost_s for chunk in part.chunks if chunk.audience]
         self.unsent = len(remote)
-        self.in_flight = int(part.paths.round_trip_s * len(remote) / sum(remote)) if remote else 0
+        gap_s = sum(remote) / len(remote) if any(remote) else part.paths.frame_s
+        self.in_flight = int(part.paths.round_trip_s / gap_s)
         """How many chunks leave in one round trip."""
 
     def release(self, index: int) -> None:
@@ -34,12 +36,14 @@ class Pacer:
 
     def charge(self, cost_s: float) -> None:
         self.next_s += cost_s * self._slowdown
-        if self._slowdown > 1:
+        if self._slowdown > 1 and self.next_s > self._marked_s + self.round_trip_s:
             self._slowdown = max(1.0, self._slowdown * _RECOVERY)
 
     def answered(self, asked_s: float, now_s: float, marked: bool) -> None:
         """Learn from a reply. Only what was sent since the last back-off can cause another."""
         self.round_trip_s += (max(now_s - asked_s, self._least_s) - self.round_trip_s) / 8
+        if marked:
+            self._marked_s = now_s
         if marked and asked_s > self._backed_off_s:
             self._slowdown = min(self._slowdown * _BACK_OFF, _SLOWEST)
             self._backed_off_s = now_s

@@ -29,9 +29,18 @@ class Pace(NamedTuple):
     """What the busiest links of all stages need, one after the other."""
 
 
-def pace(chunks: Schedule, loads: csr_array, rate_bps: Floats, progress: Floats) -> Pace:
-    """`progress` is how far through its write each chunk lies, from 0 to 1."""
-    size = loads.max(axis=1).toarray().ravel()
+def pace(
+    chunks: Schedule,
+    loads: csr_array,
+    rate_bps: Floats,
+    progress: Floats,
+    relayed: NDArray[np.bool_],
+) -> Pace:
+    """`progress` is how far through its write each chunk lies, from 0 to 1.
+
+    A `relayed` chunk costs nothing and goes first: the arrivals that it waits for set its pace.
+    """
+    size = loads.max(axis=1).toarray().ravel() * ~relayed
     crossings = loads.tocoo()
     chunk, arc = crossings.coords
     link_s = crossings.data * 8 / rate_bps[arc]
@@ -47,9 +56,11 @@ def pace(chunks: Schedule, loads: csr_array, rate_bps: Floats, progress: Floats)
 
     busy = load_s > _BUSY * turn_s[turn[chunk]]
     pressure = csr_array((link_s[busy], (chunk[busy], arc[busy])), loads.shape)
-    flow = np.unique(turn * (chunks.step.max() + 1) + chunks.step, return_inverse=True)[1]
+    flow = np.unique(
+        (turn * (chunks.step.max() + 1) + chunks.step) * 2 + relayed, return_inverse=True
+    )[1]
     position = _positions(flow, progress, pressure, cost_s)
-    return Pace(cost_s, np.lexsort((position, turn)), float(stage_s.sum()))
+    return Pace(cost_s, np.lexsort((position, ~relayed, turn)), float(stage_s.sum()))
 
 
 def _positions(flow: Ints, progress: Floats, pressure: csr_array, cost_s: Floats) -> Floats:

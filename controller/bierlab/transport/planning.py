@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bierlab.collectives.schedule import Ints, Schedule, occurrences
+from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.errors import BadInput
 from bierlab.routing.domains import DATA, MANAGEMENT, sub_domains
 from bierlab.routing.routes import Routes
@@ -35,6 +35,12 @@ def feedback_sub_domain(topology: Topology) -> int:
     return MANAGEMENT if MANAGEMENT in sub_domains(topology) else DATA
 
 
+def can_merge(topology: Topology, sub_domain: int) -> bool:
+    """Whether replies can retrace a packet's tree."""
+    one_way = any(link.one_way for link in topology.links)
+    return feedback_sub_domain(topology) == sub_domain and not one_way
+
+
 def plan(
     schedule: Schedule, topology: Topology, queue_bytes: int, lane: str, sub_domain: int = DATA
 ) -> Plan:
@@ -42,15 +48,18 @@ def plan(
     routes, ranks = Routes(topology, sub_domain), len(topology.hosts)
     writes = chunking.apart(schedule)
     chunks, origin, place = chunking.chunks(writes)
-    entropy = (place + (occurrences(writes.sender) + writes.sender)[origin]) % routes.variants
+    entropy = (place + chunking.first_entropy(writes)[origin]) % routes.variants
     one_way_s = _longest_path_s(writes, routes)
     rate_bps = np.array([arc.link.rate_bps for arc in topology.arcs], float)
     loads = chunk_loads(chunks, entropy, routes)
-    pace = pacing.pace(chunks, loads, rate_bps, place / np.bincount(origin)[origin])
-    chunks, entropy, cost_s = chunks.take(pace.order), entropy[pace.order], pace.cost_s[pace.order]
-
     landed = chunking.landings(chunks)
     waiter, landing = chunking.dependencies(chunks, landed)
+    relayed = _relayed(chunks, waiter, landed.write[landing], loads)
+    pace = pacing.pace(chunks, loads, rate_bps, place / np.bincount(origin)[origin], relayed)
+    chunks, entropy, cost_s = chunks.take(pace.order), entropy[pace.order], pace.cost_s[pace.order]
+    moved = np.argsort(pace.order)
+    waiter, landed = moved[waiter], landed._replace(write=moved[landed.write])
+
     own = _by_sender(chunks, entropy, cost_s, np.bincount(waiter, minlength=len(chunks)), ranks)
     unlocks = _unlocks(chunks, waiter, landed.write[landing], landed.address[landing], ranks)
     due, writable = _due(chunks, landed, ranks), _writable(chunks, landed, ranks)
@@ -75,6 +84,13 @@ def plan(
     return Plan(parts, links_s, sum(sum(of.values()) for of in due) + int(chunks.pull.sum()))
 
 
+def _relayed(chunks: Schedule, waiter: Ints, awaited: Ints, loads: csr_array) -> chunking.Flags:
+    """Whether each chunk waits for one that crosses the network in the same stage."""
+    crosses = np.diff(loads.indptr)[awaited] > 0
+    same_stage = chunks.stage[waiter] == chunks.stage[awaited]
+    return np.bincount(waiter[crosses & same_stage], minlength=len(chunks)) > 0
+
+
 def _paths(
     routes: Routes,
     sub_domain: int,
@@ -90,7 +106,7 @@ def _paths(
         names=tuple(host.name for host in topology.hosts),
         sub_domain=sub_domain,
         feedback_sub_domain=feedback,
-        merging=feedback == sub_domain and not any(link.one_way for link in topology.links),
+        merging=can_merge(topology, sub_domain),
         variants=routes.variants,
         frame_s=_FRAME_BITS / slowest_bps,
         round_trip_s=2 * one_way_s or _FRAME_BITS / slowest_bps,
@@ -179,5 +195,5 @@ def _longest_path_s(writes: Schedule, routes: Routes) -> float:
 
 def _lead_s(own: list[Chunk], rank: int, frame_s: float) -> float:
     """A share of the pause that follows a chunk, different for each rank."""
-    cost_s = next((chunk.cost_s for chunk in own if chunk.audience), 0.0)
+    cost_s = next((chunk.cost_s for chunk in own if chunk.cost_s), 0.0)
     return max(0.0, cost_s - frame_s) * (rank * _GOLDEN_RATIO % 1)

@@ -20,6 +20,11 @@ _MERGED_ATTEMPTS = 6
 """After these, the missing hosts answer one by one, so that a dead one shows."""
 
 
+def pull_window(ranks: int) -> int:
+    """How many chunks a host may be pulling at once: its share of the switches' slots."""
+    return max(2, SLOTS // ranks)
+
+
 class _Pull:
     __slots__ = ("asked_s", "attempts", "chunk", "missing")
 
@@ -40,7 +45,7 @@ class Puller:
     ) -> None:
         self._part, self._buffer, self._report = part, buffer, report
         self._framer, self._pacer, self._watchdog = framer, pacer, watchdog
-        self._window = max(2, SLOTS // len(part.paths.names))
+        self._window = pull_window(len(part.paths.names))
         self.pulls: dict[int, _Pull] = {}
         """Those under way, by chunk index, in the order of their latest requests."""
         self._overtaken: set[int] = set()

@@ -74,7 +74,10 @@ class Sender:
         for outflow in outflows:
             if len(outflow.pending) >= window or seq - self._floor >= SPAN:
                 return False
-        stamp, flags = self._stamp(now_s, chunk.entropy), 0
+        stamp = self._stamp(now_s, chunk.entropy)
+        # The last chunk saves a poll by asking itself, unless it could overtake another.
+        in_order = not seq or self._part.paths.variants == 1
+        flags = self._ask_flags if self._pacer.unsent == 1 and in_order else 0
         for outflow in outflows:
             outflow.pending[seq] = stamp
             outflow.unasked += 1

@@ -1,11 +1,13 @@
 """The hosts' hot path: Scapy builds a template for each shape of frame, and `struct` patches it."""
 
 from functools import lru_cache
+from socket import inet_aton
 from typing import Any, NamedTuple, TypeVar
 
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.packet import Packet
+from scapy.utils import checksum, mac2str
 
 from bierlab.wire.bier import BIER, DEFAULT_BSL, bift_id, bitstrings
 from bierlab.wire.idlist import id_lists, list_header
@@ -41,10 +43,12 @@ def _multiwrite(*names: str) -> list[str]:
     return [f"MultiWrite.{name}" for name in names]
 
 
-_SHAPE = packet(Origin(0, "00:00:00:00:00:00", "0.0.0.0"), BIER(), MultiWrite())
+_NOBODY = Origin(0, "00:00:00:00:00:00", "0.0.0.0")
+_SHAPE = packet(_NOBODY, BIER(), MultiWrite())
 _SPANS = spans(_SHAPE)
 _ENTROPY, _BITSTRING = _SPANS["BIER.entropy"], _SPANS["BIER.bitstring"]
 _KIND, _FLAGS, _RECEIVERS = map(_SPANS.__getitem__, _multiwrite("kind", "flags", "receivers"))
+_IP_HEADER = slice(_SPANS["IP.version"].start, _SPANS["IP.dst"].stop)
 _ENTROPY_MASK = (1 << BIER().get_field("entropy").size) - 1
 _CHANGING = _multiwrite("op", "step", "seq", "floor", "stamp", "address", "ticket")
 _FLAGS_AT, _CHANGING_AT = _FLAGS.start, _SPANS[_CHANGING[0]].start
@@ -63,19 +67,32 @@ decode = codec(
 """From a frame: the sender's BFR-id, the UDP port, kind, flags, count, and `fill`'s fields."""
 
 
-@lru_cache(maxsize=1 << 15)
-def _template(
-    origin: Origin, sub_domain: int, si: int | None, targets: int, payload_bytes: int
-) -> bytes:
+@lru_cache(maxsize=1 << 12)
+def _shape(sub_domain: int, si: int | None, targets: int, payload_bytes: int) -> bytes:
     """With no SI, it is for a list of ids."""
-    bier = (
-        list_header(0, sub_domain)
-        if si is None
-        else BIER(bift_id=bift_id(DEFAULT_BSL, sub_domain, si))
+    if si is None:
+        bier = list_header(0, sub_domain)
+    else:
+        bier = BIER(bift_id=bift_id(DEFAULT_BSL, sub_domain, si))
+    frame = bytes(
+        packet(_NOBODY, bier, MultiWrite(targets=[Target()] * targets)) / bytes(payload_bytes)
     )
-    headers = packet(origin, bier, MultiWrite(targets=[Target()] * targets))
-    frame = bytes(headers / bytes(payload_bytes))
     return frame[: len(frame) - payload_bytes]
+
+
+@lru_cache(maxsize=1 << 15)
+def _template(origin: Origin, *shape: int | None) -> bytes:
+    signed = bytearray(_shape(*shape))
+    signed[_SPANS["Ether.src"]] = mac2str(origin.mac)
+    signed[_SPANS["IP.src"]] = inet_aton(origin.ip)
+    _patch(signed, _SPANS["BIER.bfir_id"], origin.bfr_id)
+    _patch(signed, _SPANS["IP.chksum"], 0)
+    _patch(signed, _SPANS["IP.chksum"], checksum(bytes(signed[_IP_HEADER])))
+    return bytes(signed)
+
+
+def _patch(frame: bytearray, span: slice, value: int) -> None:
+    frame[span] = value.to_bytes(span.stop - span.start, "big")
 
 
 @lru_cache(maxsize=1 << 15)
@@ -91,7 +108,8 @@ def header(
 ) -> bytes:
     """The headers for these receivers, with an address each if `addresses` is given.
 
-    Receivers in several SIs go as a list of ids. In a reply, `receivers` names the hosts that it speaks for: at first, only its sender.
+    Receivers in several SIs go as a list of ids. In a reply, `receivers` names the hosts that
+    it speaks for: at first, only its sender.
     """
     by_si = bitstrings(bfr_ids)
     ((si, mask),) = by_si.items() if len(by_si) == 1 else [(None, *id_lists(bfr_ids))]
@@ -99,7 +117,7 @@ def header(
     (named,) = bitstrings([origin.bfr_id]).values() if reply else (mask,)
     entropy |= int.from_bytes(patched[_ENTROPY], "big")
     for span, value in (_KIND, kind), (_ENTROPY, entropy), (_BITSTRING, mask), (_RECEIVERS, named):
-        patched[span] = value.to_bytes(span.stop - span.start, "big")
+        _patch(patched, span, value)
     patched[HEADER_BYTES:] = b"".join(map(_pack_target, bfr_ids, addresses))
     return bytes(patched)
 

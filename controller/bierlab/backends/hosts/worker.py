@@ -67,18 +67,24 @@ def drive(
     watched, driver = [sock.fileno(), control.fileno()], control.fileno()
     done, status_s = False, _STATUS_EVERY_S
     while True:
-        for frame in ring.frames():
-            agent.receive(frame, monotonic() - start_s)
-        now_s = monotonic() - start_s
-        if agent.wake_s <= now_s:
-            for outgoing in agent.poll(now_s):
-                sock.send(outgoing)
+        now_s = exchange(agent, sock, ring, start_s)
         if not done and ((done := agent.done) or now_s > status_s):
             control.send(Status(agent.report.received_chunks, done))
             status_s = now_s + _STATUS_EVERY_S
         timeout_s = min(agent.wake_s - (monotonic() - start_s), _STATUS_EVERY_S)
         if driver in select(watched, (), (), max(timeout_s, 0))[0]:
             return
+
+
+def exchange(agent: Agent, sock: socket.socket, ring: Ring, start_s: float) -> float:
+    """Hand the agent what has arrived, and send what is due. Returns the agent's time."""
+    for frame in ring.frames():
+        agent.receive(frame, monotonic() - start_s)
+    now_s = monotonic() - start_s
+    if agent.wake_s <= now_s:
+        for outgoing in agent.poll(now_s):
+            sock.send(outgoing)
+    return now_s
 
 
 def _host(packets: int, commands: int) -> None:

@@ -74,12 +74,13 @@ def _home(op: Moe, chosen: np.ndarray, step: int) -> Schedule:
 
 
 def _add(op: Moe, receiver: Ints, address: Ints, step: int) -> Schedule:
+    turns = np.argsort(op.dispatch.source, kind="stable")  # all owners' tokens, interleaved
     return unicast(
         step=step,
-        sender=op.dispatch.expert_ranks,
-        source=op.rows,
+        sender=op.dispatch.expert_ranks[turns],
+        source=op.rows[turns],
         length=op.row_bytes,
-        receiver=receiver,
-        address=address,
+        receiver=receiver[turns],
+        address=address[turns],
         add=True,
     )

@@ -9,6 +9,8 @@ from bierlab.collectives.collective import Bytes, Collective, Dataset, Region, r
 from bierlab.collectives.schedule import NOBODY, Ints, occurrences
 from bierlab.collectives.workload import Workload
 
+_COUNT = ">u4"
+
 
 class Dispatch(Collective):
     """A rank's buffer holds its own tokens and then, from `output_address`, those it receives.
@@ -40,6 +42,10 @@ class Dispatch(Collective):
             f"top-{k} of {self.workload.experts} experts"
         )
 
+    @property
+    def announcement_bytes(self) -> int:
+        return self.ranks * np.dtype(_COUNT).itemsize
+
     @cached_property
     def addresses(self) -> Ints:
         """`[tokens, k]`: where a token lies at each of `expert_ranks`."""
@@ -51,7 +57,7 @@ class Dispatch(Collective):
     def _counts(self) -> Bytes:
         """How many tokens each rank has for each other, from which the addresses follow."""
         token, k = np.nonzero(self.receivers != NOBODY)
-        counts = np.zeros((self.ranks, self.ranks), ">u4")
+        counts = np.zeros((self.ranks, self.ranks), _COUNT)
         np.add.at(counts, (self.sender[token], self.receivers[token, k]), 1)
         return counts.view(np.uint8)
 

@@ -47,6 +47,10 @@ class Moe(Collective):
         dispatch = self.dispatch.title.removeprefix(Dispatch.op)
         return f"{self.op}{dispatch}, {self.row_bytes} bytes back"
 
+    @property
+    def announcement_bytes(self) -> int:
+        return self.dispatch.announcement_bytes
+
     def dataset(self, rng: np.random.Generator) -> Dataset:
         """An expert's output is at most 1, so the weights bound every sum."""
         limit = float(np.abs(self._weights).sum(axis=1).max())
