@@ -12,6 +12,8 @@ from typing import NoReturn
 
 from bierlab.backends.lab import channel, linux, needs
 
+LAB_VARIABLE, HOST_VARIABLE = "BIERLAB_LAB", "BIERLAB_HOST"
+"""They tell the command where it runs."""
 _PASSED_ON = {
     signal.SIGHUP,
     signal.SIGINT,
@@ -28,6 +30,7 @@ _NOT_RUNNABLE, _NOT_FOUND, _KILLED = 126, 127, 128
 def enter(lab: str, node: str, folder: Path, command: Sequence[str]) -> int:
     """Returns the exit status. The caller must have one thread, and stays in the namespaces."""
     kinds, descriptors = channel.request(lab, "emulate", "namespaces", node)
+    os.environ.update({LAB_VARIABLE: lab, HOST_VARIABLE: node})
     foreign = [
         descriptor
         for kind, descriptor in zip(kinds, descriptors, strict=True)

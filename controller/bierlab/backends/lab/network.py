@@ -102,6 +102,8 @@ def _prepare_namespaces(topology: Topology) -> None:
     machine_hosts = Path("/etc/hosts")
     if machine_hosts.exists():
         lab_hosts = "".join(f"{host.ip} {host.name}\n" for host in topology.hosts)
+        # Dual-stack programs, such as PyTorch's store, look peers up in this form; DNS would stall.
+        lab_hosts += "".join(f"::ffff:{host.ip} {host.name}.mapped\n" for host in topology.hosts)
         with tempfile.NamedTemporaryFile(buffering=0) as names:
             names.write(lab_hosts.encode() + machine_hosts.read_bytes())
             Path(names.name).chmod(0o644)

@@ -70,14 +70,27 @@ def status(name: Name = None, as_json: Json = False) -> None:
 
 @app.command("exec", context_settings={"ignore_unknown_options": True})
 def exec_(
-    host: str,
+    host: Annotated[str, Argument(help="A host; or `all`, or several with commas.")],
     command: Annotated[list[str], Argument(metavar="-- COMMAND...")],
     name: Name = None,
+    torch: Annotated[
+        str | None, Option(help="Make torch.distributed use this back end: bierlab or gloo.")
+    ] = None,
 ) -> None:
-    """Run a command on a host, with this terminal, folder and environment."""
+    """Run a command on a host, with this terminal, folder and environment.
+
+    On several hosts it runs as one job, with RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT set.
+    """
+    import os
+
     from bierlab.backends.lab.channel import choose
     from bierlab.backends.lab.enter import enter
+    from bierlab.torch_backend.launch import backend_variable, launch
 
+    if host.lower() == "all" or "," in host:
+        hosts = [each.strip() for each in host.split(",") if each.strip()] if "," in host else None
+        return launch(attach(name), command, hosts, torch=torch)
+    os.environ.update(backend_variable(torch))
     raise typer.Exit(enter(choose(name), host, Path.cwd(), command))
 
 
