@@ -32,13 +32,13 @@ TRACE_TOKENS = 200_000
 
 
 def measure(label, work):
-    """Each in its own process, so that peak memory is its own."""
+    """CPU time, which other work disturbs least, in a process whose peak memory is its own."""
 
     def child():
-        start = time.perf_counter()
+        start = time.process_time()
         work()
         peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-        print(f"{label:<52}{time.perf_counter() - start:6.2f} s{peak_mib:6} MiB", flush=True)
+        print(f"{label:<52}{time.process_time() - start:6.2f} s{peak_mib:6} MiB", flush=True)
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
@@ -57,7 +57,7 @@ def write_files(folder):
 
 def main():
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{cpu[1] if cpu else platform.machine()}, {os.cpu_count()} cores", flush=True)
+    print(f"{cpu[1] if cpu else platform.machine()}, {os.cpu_count()} cores; CPU time", flush=True)
     for spec in TOPOLOGIES:
         measure(spec, lambda spec=spec: load_topology(spec))
     measure("multi-plane, with its diameter", lambda: summarise(load_topology(TOPOLOGIES[-2])))

@@ -154,6 +154,8 @@ def test_a_spec_may_be_typed_loosely():
         ("topoopt:nodes=6,rings=3", "only 2 different rings"),
         ("rfc8279:hosts=2", "no parameters"),
         ("torus:dims=60000x60000x60000", "limit of 100,000 switches"),
+        ("optical:nodes=1000,planes=60000", "limit of 300,000 optical ports"),
+        ("topoopt:nodes=60001,rings=30000", "limit of 300,000 links"),
         ("missing.yaml", "cannot read missing.yaml"),
     ],
 )

@@ -55,7 +55,7 @@ def topology_figure(
     box = _box(np.append(paths, list(layout.at.values())), layout.gap * 0.6)
     panels = {title: np.asarray(each, float) for title, each in (loads or {}).items()}
     figure, grid, inches_per_unit = _canvas(box, layout.gap, max(len(panels), 1))
-    size_pt = float(np.clip(layout.gap * inches_per_unit * 72 * 0.72, 1, _LARGEST_NODE_PT))
+    size_pt = float(np.clip(layout.gap * inches_per_unit * 72 * 0.72, 2, _LARGEST_NODE_PT))
     scale = Normalize(0, max((each.max() for each in panels.values()), default=1) or 1)
     for axes, title in zip(grid, panels or [topology.name], strict=True):
         if panels:
@@ -148,7 +148,7 @@ def _draw_loads(
 
 
 def _line_width(size_pt: float, links: int) -> float:
-    return float(np.clip(min(size_pt / 14, 14 / links**0.5), 0.15, 1.4))
+    return float(np.clip(min(max(size_pt / 14, 0.7), 14 / links**0.5), 0.15, 1.4))
 
 
 def _lines(axes: Axes, paths: Points, colours: Any, widths: Any, **style: Any) -> None:

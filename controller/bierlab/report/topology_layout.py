@@ -55,6 +55,7 @@ def curves(topology: Topology, layout: Layout) -> Points:
     forwards = np.round((b - a) * (1 + 0.01j), 9).real > 0
     left, span = np.where(forwards, [a, b - a], [b, a - b])
     bend = layout.bend * _way_round(left, span, switches, layout.gap * layout.switch_scale / 4)
+    bend[[link.management for link in topology.links]] = 0
     pairs = [tuple(sorted(pair)) for pair in ends]
     total, seen = Counter(pairs), Counter[tuple[str, ...]]()
     for i, pair in enumerate(pairs):

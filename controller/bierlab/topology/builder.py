@@ -28,13 +28,14 @@ class Builder:
         self._switches: list[Switch] = []
         self._links: list[Link] = []
         self._optical: list[Ocs] = []
+        self._optical_ports = 0
         self._last_port: dict[str, int] = {}
         self._reserved: set[Port] = set()
 
     def host(self, name: str | None = None, ip: str | None = None, mac: str | None = None) -> str:
         """Add the next rank, by default named hN."""
         bfr_id = len(self._hosts) + 1
-        _check_room(bfr_id, MAX_HOSTS, "hosts")
+        check_room(bfr_id, MAX_HOSTS, "hosts")
         host = default_host(f"h{bfr_id}" if name is None else name, bfr_id)
         if ip or mac:
             host = Host(host.name, bfr_id, ip or host.ip, mac or host.mac)
@@ -45,7 +46,7 @@ class Builder:
     def switch(
         self, name: str, at: tuple[float, float] | None = None, remote: Remote | None = None
     ) -> str:
-        _check_room(len(self._switches) + 1, MAX_SWITCHES, "switches")
+        check_room(len(self._switches) + 1, MAX_SWITCHES, "switches")
         self._switches.append(Switch(name, remote, at and (round(at[0], 4), round(at[1], 4))))
         return name
 
@@ -56,7 +57,7 @@ class Builder:
 
     def link(self, a: str | Port, b: str | Port, **settings: Any) -> None:
         """Join two ports. A bare name takes its node's next free port; `settings` are Link's."""
-        _check_room(len(self._links) + 1, MAX_LINKS, "links")
+        check_room(len(self._links) + 1, MAX_LINKS, "links")
         ends = [end if isinstance(end, Port) else self.port(end) for end in (a, b)]
         self._links.append(Link(ends[0], ends[1], **settings))
 
@@ -81,6 +82,8 @@ class Builder:
             tuple(end if isinstance(end, Port) else self.port(end) for end in ports),
             **settings,
         )
+        self._optical_ports += len(ocs.ports)
+        check_room(self._optical_ports, MAX_LINKS, "optical ports")
         self._optical.append(ocs)
         return ocs
 
@@ -98,6 +101,6 @@ class Builder:
         return topology
 
 
-def _check_room(count: int, limit: int, kind: str) -> None:
+def check_room(count: int, limit: int, kind: str) -> None:
     if count > limit:
         raise BadInput(f"more than the limit of {limit:,} {kind}; make the topology smaller")

@@ -143,7 +143,7 @@ def _revision(model: str) -> str | None:
 
 
 def _versions() -> dict[str, str]:
-    remedy = "install them with `pip install 'bierlab[record]'`"
+    remedy = "install the `record` extra, or `pip install torch 'transformers>=5'`"
     try:
         versions = {name: version(name) for name in ("torch", "transformers")}
     except PackageNotFoundError:

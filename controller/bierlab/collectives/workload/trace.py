@@ -4,6 +4,7 @@ import re
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,13 +46,17 @@ class Contents:
     notes: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=1024)
 def folded(key: str) -> str:
     """`Top-K IDs` as `topk_ids`."""
     return re.sub(r"[\s-]+", "_", key.strip().lower()).replace("top_k", "topk")
 
 
 def first_of(keys: Sequence[str], mapping: Mapping[str, Any]) -> Any:
-    return next((mapping[key] for key in keys if mapping.get(key) is not None), None)
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return value
+    return None
 
 
 def from_named_arrays(arrays: Mapping[str, Any]) -> Contents:
@@ -141,8 +146,8 @@ def _numbers(values: Any) -> NDArray[np.float64] | None:
 
 def layer_number(value: Any, place: str) -> int | None:
     """The number in `3` or `layer_3`."""
-    if value is None:
-        return None
+    if value is None or (type(value) is int and value >= 0):
+        return value
     if not (match := _LAYER_NAME.fullmatch(str(value).strip().lower().removesuffix(".0"))):
         raise BadInput(f"{place}: {reprlib.repr(value)} is not a layer number")
     return int(match[1])

@@ -3,7 +3,7 @@
 from math import gcd
 
 from bierlab.errors import BadInput
-from bierlab.topology.builder import Builder
+from bierlab.topology.builder import MAX_LINKS, Builder, check_room
 from bierlab.topology.optical_nodes import manage
 from bierlab.topology.positions import on_circle
 from bierlab.topology.registry import Count, Several, generator
@@ -12,6 +12,7 @@ from bierlab.topology.registry import Count, Several, generator
 @generator("topoopt")
 def topoopt(net: Builder, nodes: Several = 8, rings: Count = 2) -> None:
     """One-way rings of circuits, one on each optical plane, with strides coprime to `nodes`."""
+    check_room(nodes * rings, MAX_LINKS, "links")
     switches = [net.switch(f"n{i + 1}", on_circle(i, nodes)) for i in range(nodes)]
     for switch in switches:
         net.hosts_on(switch, width=rings)
