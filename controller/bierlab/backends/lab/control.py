@@ -1,5 +1,6 @@
 """The controller's process: the Controller, its connections, and the probes' frames."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -40,7 +41,8 @@ class Control:
     """Each public method is a request. Those that it lacks are the Controller's own."""
 
     def __init__(self) -> None:
-        self._elsewhere: list[str] = []
+        self._elsewhere = False
+        self._poll_at_s = 0.0
         self._connected: dict[str, P4RuntimeDevice] = {}
 
     def __getattr__(self, name: str) -> Any:
@@ -59,7 +61,7 @@ class Control:
     ) -> None:
         """Fill the switches. At a lab's `first` start, all of them must answer."""
         self._remotes, self._program = remotes, program
-        self._elsewhere = [switch.name for switch in topology.switches if switch.remote]
+        self._elsewhere = any(switch.remote for switch in topology.switches)
         with ThreadPoolExecutor(_CONNECTIONS_AT_ONCE) as pool:
             list(pool.map(self._connect if first else self._try_to_connect, remotes))
         self._controller = Controller(topology, self._devices(), down=down)
@@ -75,7 +77,7 @@ class Control:
 
     def until_asked(self, requests: Connection) -> None:
         """No one tells us when a switch that runs elsewhere restarts, so ask each in turn."""
-        while self._elsewhere and not requests.poll(_POLL_EVERY_S):
+        while self._elsewhere and not requests.poll(max(0, self._poll_at_s - time.monotonic())):
             before = dict(self._connected)
             self._drop_the_lost()
             for switch in self.lost():
@@ -83,6 +85,7 @@ class Control:
             if self._connected != before:
                 with suppress(RunFailed):  # The next round, or the next change, tries again.
                     self._recover()
+            self._poll_at_s = time.monotonic() + _POLL_EVERY_S
 
     def lost(self) -> list[str]:
         return [switch for switch in self._remotes if switch not in self._connected]
