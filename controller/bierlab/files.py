@@ -1,7 +1,10 @@
 """Reading the files that users bring, and writing results whole or not at all."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from traceback import extract_tb
 
 from bierlab.errors import BadInput
 
@@ -19,6 +22,19 @@ def read_text(path: Path, limit_bytes: int) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+@contextmanager
+def users_code(path: Path) -> Iterator[None]:
+    """Report whatever a user's Python file raises as bad input, with its line."""
+    try:
+        yield
+    except BadInput:
+        raise
+    except Exception as error:
+        lines = [f.lineno for f in extract_tb(error.__traceback__) if f.filename == str(path)]
+        place = f"{path}: line {lines[-1]}" if lines else path
+        raise BadInput(f"{place}: {type(error).__name__}: {error}") from error
 
 
 def check_writable(path: Path) -> None:

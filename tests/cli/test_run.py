@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from scapy.utils import rdpcap
@@ -99,3 +100,31 @@ def test_help_imports_nothing_heavy():
     script = "import sys, bierlab.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "scapy", "grpc", "llvmlite", "pydantic", "matplotlib"} & set(loaded)
+
+
+def test_an_algorithm_in_a_file_runs_beside_the_shipped_ones(bierlab):
+    example = Path(__file__).parents[2] / "examples/scatter_broadcast.py"
+    status, out, _ = bierlab(
+        "run", "broadcast", *QUICK, "--size", "64K", "--algo", f"chain,{example}"
+    )
+    assert status == 0
+    assert "scatter_broadcast.py" in out
+    assert "scatter" not in bierlab("run", "broadcast", *QUICK, "--size", "1K")[1]
+
+
+@pytest.mark.parametrize(
+    ("receivers", "status", "message"),
+    [("[1, 2]", 1, "wrong bytes"), ("[1, 9]", 2, "ranks 0 to 3"), ("oops", 2, "line 6: NameError")],
+)
+def test_a_faulty_algorithm_is_caught(bierlab, tmp_path, receivers, status, message):
+    (file := tmp_path / "mine.py").write_text(f"""\
+from bierlab.collectives.operations.copying import Broadcast
+from bierlab.collectives.registry import algorithm
+from bierlab.collectives.schedule import unicast
+@algorithm(Broadcast, "mine")
+def mine(op, fabric):
+    return unicast(sender=0, source=0, length=op.size_bytes, receiver={receivers}, address=0)
+""")
+    found, _, err = bierlab("run", "broadcast", *QUICK, "--size", "1K", "--algo", file)
+    assert found == status
+    assert message in err

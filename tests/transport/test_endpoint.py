@@ -26,7 +26,7 @@ class Broadcast:
         schedule = multicast(sender=0, source=0, length=size, receivers=[1, 2, 3], addresses=0)
         self.memories = np.zeros((4, size), np.uint8)
         self.memories[0] = np.random.default_rng(0).integers(1, 256, size)
-        parts = plan(schedule, topology, 1 << 19, ">i4").parts
+        parts = plan(schedule, topology, 1 << 16, ">i4").parts
         self.hosts = [Endpoint(p, OP, m.data) for p, m in zip(parts, self.memories, strict=True)]
         self.lose, self.sent, self.now_s = lose, [], 0.0
 
@@ -89,7 +89,7 @@ def test_a_silent_receiver_holds_the_sender_to_its_window_and_is_named():
     run = Broadcast(lambda bfr_id, _: bfr_id == 3)
     with pytest.raises(RunFailed, match=r"^h3 did not answer h1"):
         run.run()
-    assert len(run.writes()) < 40
+    assert len(run.writes()) < 48
 
 
 def test_a_receiver_names_a_sender_that_never_starts():

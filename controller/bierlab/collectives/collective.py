@@ -104,10 +104,14 @@ class Collective(ABC):
         return np.ones((self.ranks, ELEMENT_BYTES), np.uint8)
 
 
+class TooSmall(BadInput):
+    """A size that leaves some rank no element. A run of several sizes leaves it out."""
+
+
 def block_bytes(op: str, size_bytes: int, blocks: int) -> int:
     """One of equal blocks of whole elements. What is left over is dropped, as in nccl-tests."""
     if size_bytes < blocks * ELEMENT_BYTES:
-        raise BadInput(
+        raise TooSmall(
             f"{op} among {blocks} ranks needs a --size of at least {blocks * ELEMENT_BYTES} bytes, "
             "one element a rank"
         )

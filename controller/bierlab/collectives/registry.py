@@ -2,16 +2,19 @@
 
 import importlib
 import pkgutil
+import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from bierlab.collectives.collective import Collective
 from bierlab.collectives.schedule import Ints, Schedule
-from bierlab.errors import BadInput
+from bierlab.errors import BadInput, unknown
+from bierlab.files import users_code
 from bierlab.topology.graph import Topology
 
 
@@ -61,6 +64,35 @@ def algorithms(op: str) -> dict[str, Algorithm[Any]]:
     """The algorithms for `op`, multicast first."""
     _import_shipped()
     return dict(sorted(_ALGORITHMS[op].items(), key=lambda item: item[0] != "multicast"))
+
+
+def find(op: str, name: str) -> Algorithm[Any]:
+    """The algorithm with this name, or the one for `op` in the Python file with this name."""
+    known = algorithms(op)
+    if name.endswith(".py"):
+        return _from_file(op, Path(name), known)
+    if name not in known:
+        raise unknown(f"{op} algorithm", name, known)
+    return known[name]
+
+
+def _from_file(op: str, path: Path, before: dict[str, Algorithm[Any]]) -> Algorithm[Any]:
+    with users_code(path):
+        runpy.run_path(str(path))
+    added = [each for name, each in _ALGORITHMS[op].items() if each is not before.get(name)]
+    _ALGORITHMS[op] = before  # it runs only where its file is named
+    if len(added) != 1:
+        raise BadInput(
+            f"{path} registers {len(added)} algorithms for {op}; mark one with @algorithm"
+        )
+
+    def build(collective: Collective, fabric: Fabric) -> Schedule:
+        with users_code(path):
+            schedule = added[0](collective, fabric)
+            schedule.check(collective.ranks)
+        return schedule
+
+    return build
 
 
 @cache

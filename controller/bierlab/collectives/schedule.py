@@ -47,6 +47,14 @@ class Schedule:
         """Where each write's receivers begin, and where the last one's end."""
         return np.cumsum(np.bincount(self.write + 1, minlength=len(self) + 1))
 
+    def check(self, ranks: int) -> None:
+        """Raises ValueError for a schedule that names what does not exist."""
+        named = np.concatenate([self.sender, self.receiver])
+        if not len(self) or named.min() < 0 or named.max() >= ranks:
+            raise ValueError(f"a schedule needs writes, and only among ranks 0 to {ranks - 1}")
+        if min(self.source.min(), self.address.min(), self.step.min()) < 0:
+            raise ValueError("a schedule has no negative address or step")
+
     def extent(self, ranks: int) -> Ints:
         """How many bytes of each rank's buffer the schedule touches."""
         extent = np.zeros(ranks, np.int64)

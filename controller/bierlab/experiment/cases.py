@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bierlab.collectives.collective import Collective
+from bierlab.collectives.collective import Collective, TooSmall
 from bierlab.collectives.operations.copying import AllGather, AllToAll, Broadcast
 from bierlab.collectives.operations.dispatch import Dispatch
 from bierlab.collectives.operations.moe import Moe
 from bierlab.collectives.operations.reducing import AllReduce, Fsdp, ReduceScatter
-from bierlab.collectives.registry import Fabric, Inapplicable, Unsuited, algorithms
+from bierlab.collectives.registry import Fabric, Inapplicable, Unsuited, algorithms, find
 from bierlab.collectives.schedule import Schedule
 from bierlab.collectives.workload import Workload
 from bierlab.collectives.workload.load import load_workload
@@ -39,7 +39,7 @@ class Case(NamedTuple):
     @property
     def schedule(self) -> Schedule:
         """Built at each use, so that a run holds one at a time: a cluster's takes a gigabyte."""
-        return algorithms(self.collective.op)[self.algo](self.collective, self.fabric)
+        return find(self.collective.op, self.algo)(self.collective, self.fabric)
 
 
 def collectives(experiment: Experiment, ranks: int) -> list[Collective]:
@@ -57,7 +57,14 @@ def collectives(experiment: Experiment, ranks: int) -> list[Collective]:
     if "size" not in own:
         return [make(ranks, _workload(experiment, ranks))]
     shape = {name: getattr(experiment, name) for name in own if name in ("groups", "dtype")}
-    return [make(ranks, size_bytes, **shape) for size_bytes in _sizes(experiment)]
+    made, sizes = [], _sizes(experiment)
+    for size_bytes in sizes:
+        try:
+            made.append(make(ranks, size_bytes, **shape))
+        except TooSmall:
+            if size_bytes == max(sizes):
+                raise
+    return made
 
 
 def _sizes(experiment: Experiment) -> list[int]:
@@ -71,13 +78,12 @@ def _sizes(experiment: Experiment) -> list[int]:
 
 
 def algorithm_names(experiment: Experiment) -> list[str]:
-    known = algorithms(experiment.op.lower())
+    op = experiment.op.lower()
     asked = experiment.algo.split(",") if isinstance(experiment.algo, str) else experiment.algo
-    names = [name.strip().lower() for name in asked if name.strip()]
-    for name in names:
-        if name not in known:
-            raise unknown(f"{experiment.op} algorithm", name, known)
-    return list(dict.fromkeys(names or known))
+    names = [
+        name if name.endswith(".py") else name.lower() for name in map(str.strip, asked) if name
+    ]
+    return list(dict.fromkeys(names or algorithms(op)))
 
 
 def cases(
@@ -91,7 +97,10 @@ def cases(
     """
     fabric = Fabric(topology, experiment.chains)
     found, skipped = [], {}
-    for collective in collectives(experiment, len(topology.hosts)):
+    made = collectives(experiment, len(topology.hosts))
+    if len(made) < len(_sizes(experiment)):
+        skipped["small sizes"] = "the sizes that give a rank less than one element"
+    for collective in made:
         for name in algorithm_names(experiment):
             try:
                 check(case := Case(collective, name, fabric))

@@ -40,6 +40,7 @@ def with_link_settings(experiment: Experiment, topology: Topology, backend: str)
         rate_bps = quantity("link-rate", experiment.link_rate, parse_rate)
     if experiment.link_delay is not None:
         delay_s = quantity("link-delay", experiment.link_delay, parse_time)
-    return topology.with_defaults(
-        rate_bps, delay_s, quantity("loss", experiment.loss, parse_fraction)
-    )
+    loss = quantity("loss", experiment.loss, parse_fraction)
+    if loss == 1:
+        raise BadInput("--loss must be below 100%, or nothing would arrive")
+    return topology.with_defaults(rate_bps, delay_s, loss)

@@ -56,8 +56,8 @@ def check_rows(case: Case) -> None:
         others = (case._replace(algo=algo) for algo in algorithms(case.collective.op))
         fit = [c.algo for c in others if 0 < _rows(c) * _MODEL_ROW_BYTES <= _memory_bytes()]
         raise BadInput(
-            f"{case.algo} on {case.collective.ranks:,} ranks would need about {format_size(needed)} "
-            f"of memory in the model, more than this machine has; make it smaller"
+            f"{case.algo} on {case.collective.ranks:,} ranks would need about "
+            f"{format_size(needed)} of memory, more than this machine has; make it smaller"
             + f", or use --algo {','.join(fit)}"
             * bool(fit)
         )

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 from typing import TypeVar
 
 from bierlab.errors import BadInput
 from bierlab.topology.graph import Topology
+from bierlab.units import parse_size
 
 DEFAULT_TOPOLOGY = "leaf-spine:leaves=4,hosts=4,spines=1"
 DEFAULT_SIZE = "4M"
@@ -61,6 +63,18 @@ class Experiment:
         for name in names:
             if getattr(self, name) != getattr(Experiment, name):
                 raise BadInput(f"--{name.replace('_', '-')} {reason}")
+
+
+def size_range(minbytes: int | str, maxbytes: int | str, stepfactor: int = 2) -> list[int]:
+    """The sizes of nccl-tests' `-b`, `-e` and `-f`."""
+    first = quantity("minbytes", minbytes, parse_size)
+    last = quantity("maxbytes", maxbytes, parse_size)
+    if not 1 <= first <= last:
+        raise BadInput("a range of sizes must begin at 1 byte or more, and not end below that")
+    if stepfactor < 2:
+        raise BadInput(f"the factor between sizes must be 2 or more, not {stepfactor}")
+    sizes = (first * stepfactor**power for power in count())
+    return list(takewhile(lambda size: size <= last, sizes))
 
 
 N = TypeVar("N", int, float)

@@ -73,5 +73,12 @@ class Results(_Record):
     def exact(self) -> bool:
         return not any(result.wrong for result in self.results)
 
+    @classmethod
+    def load(cls, path: Path | str) -> "Results":
+        """Raises BadInput unless the file holds one run. `loading.load` also reads sweeps."""
+        from bierlab.report.loading import load_run  # It builds on this module.
+
+        return load_run(path)
+
     def save(self, path: Path | str) -> None:
         write_whole(Path(path), self.model_dump_json(indent=1) + "\n")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bierlab.report.circuits import circuit_notes
+from bierlab.report.model_notes import model_notes
 from bierlab.report.results import Result, Results
 from bierlab.units import format_size, format_time
 
@@ -27,6 +28,7 @@ def table(results: Results) -> str:
     if any(result.cpu_limited for result in results.results):
         lines.append("(CPU): the machine, not the links, set this time; lower --link-rate.")
     lines += [note for result in results.results for note in circuit_notes(result)]
+    lines += model_notes(results.results)
     lines += [f"note: {note}" for note in results.notes]
     lines += [f"left out: {reason}" for reason in results.skipped.values()]
     sizes = dict.fromkeys(result.size_bytes for result in results.results)

@@ -4,11 +4,10 @@ import os
 import re
 import runpy
 from pathlib import Path
-from traceback import extract_tb
 
 from bierlab.documents import MAX_BYTES, Document, at
 from bierlab.errors import BadInput, unknown
-from bierlab.files import DATA, read_text
+from bierlab.files import DATA, read_text, users_code
 from bierlab.topology.files import from_data
 from bierlab.topology.graph import Topology
 from bierlab.topology.importers import p4_json
@@ -82,15 +81,9 @@ def _read_graphml(path: Path, largest_part: bool) -> Topology:
 def _run(path: Path, arguments: str) -> Topology:
     """Run a user's Python file and build the one generator that it registers."""
     before = generators()
-    try:
+    with users_code(path):
         runpy.run_path(str(path))
         added = [each for name, each in generators().items() if each is not before.get(name)]
         if len(added) != 1:
             raise BadInput(f"{path} registers {len(added)} generators; mark one with @generator")
         return added[0].build(arguments)
-    except BadInput:
-        raise
-    except Exception as error:
-        lines = [f.lineno for f in extract_tb(error.__traceback__) if f.filename == str(path)]
-        place = f"{path}: line {lines[-1]}" if lines else path
-        raise BadInput(f"{place}: {type(error).__name__}: {error}") from error

@@ -38,7 +38,7 @@ def chunk_loads(chunks: Schedule, entropy: Ints, routes: Routes) -> csr_array:
 def target_bytes(writes: Schedule, starts: Flags) -> Ints:
     """The length of each frame's list of addresses."""
     receivers = np.diff(np.flatnonzero(starts), append=len(starts))
-    return np.where(shares_address(writes)[writes.write[starts]], 0, receivers * TARGET_BYTES)
+    return ~shares_address(writes)[writes.write[starts]] * receivers * TARGET_BYTES
 
 
 def reverse_arcs(topology: Topology) -> Ints:

@@ -6,6 +6,8 @@ from math import inf
 from bierlab.transport.part import Part
 
 _BACK_OFF, _RECOVERY, _SLOWEST = 1.5, 0.96, 256.0
+_HOST_DELAY_S = 3e-3
+"""How late a host that batches its work may answer."""
 
 
 class Pacer:
@@ -20,8 +22,9 @@ class Pacer:
         remote = [chunk.cost_s for chunk in part.chunks if chunk.audience]
         self.unsent = len(remote)
         gap_s = sum(remote) / len(remote) if any(remote) else part.paths.frame_s
-        self.in_flight = int(part.paths.round_trip_s / gap_s)
-        """How many chunks leave in one round trip."""
+        answer_s = part.paths.round_trip_s + min(part.paths.queueing_s / 2, _HOST_DELAY_S)
+        self.in_flight = int(answer_s / gap_s)
+        """How many chunks leave before the answer to the first can be back."""
 
     def release(self, index: int) -> None:
         heappush(self.ready, index)

@@ -20,6 +20,9 @@ from bierlab.errors import RunFailed
 from bierlab.transport.agent import Agent, MakeAgent, Report
 
 _STATUS_EVERY_S = 0.25
+_NAP_S, _WORTH_A_NAP = 0.8e-3, 3
+"""Waking costs more than a frame does. So a host that would move this many frames in a nap
+naps, and moves them in one batch. At lower rates it wakes for each frame."""
 
 
 class Job(NamedTuple):
@@ -64,27 +67,36 @@ def drive(
     agent: Agent, sock: socket.socket, ring: Ring, control: Connection, start_s: float
 ) -> None:
     """Move frames between the socket and the agent, until the driver speaks."""
-    watched, driver = [sock.fileno(), control.fileno()], control.fileno()
-    done, status_s = False, _STATUS_EVERY_S
+    driver = control.fileno()
+    done, status_s, last_s, gap_s = False, _STATUS_EVERY_S, 0.0, _NAP_S
     while True:
-        now_s = exchange(agent, sock, ring, start_s)
+        moved = exchange(agent, sock, ring, start_s)
+        now_s = monotonic() - start_s
         if not done and ((done := agent.done) or now_s > status_s):
             control.send(Status(agent.report.received_chunks, done))
             status_s = now_s + _STATUS_EVERY_S
-        timeout_s = min(agent.wake_s - (monotonic() - start_s), _STATUS_EVERY_S)
-        if driver in select(watched, (), (), max(timeout_s, 0))[0]:
+        gap_s += (min((now_s - last_s) / max(moved, 1), _NAP_S) - gap_s) / 8
+        last_s = now_s
+        if moved and gap_s < _NAP_S / _WORTH_A_NAP and not done:
+            sleep(_NAP_S)
+            continue
+        timeout_s = max(0, min(agent.wake_s - now_s, _STATUS_EVERY_S))
+        if driver in select((sock, driver), (), (), timeout_s)[0]:
             return
 
 
-def exchange(agent: Agent, sock: socket.socket, ring: Ring, start_s: float) -> float:
-    """Hand the agent what has arrived, and send what is due. Returns the agent's time."""
+def exchange(agent: Agent, sock: socket.socket, ring: Ring, start_s: float) -> int:
+    """Hand the agent what has arrived, and send what is due. Returns how many frames moved."""
+    moved = 0
     for frame in ring.frames():
         agent.receive(frame, monotonic() - start_s)
+        moved += 1
     now_s = monotonic() - start_s
     if agent.wake_s <= now_s:
         for outgoing in agent.poll(now_s):
             sock.send(outgoing)
-    return now_s
+            moved += 1
+    return moved
 
 
 def _host(packets: int, commands: int) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from bierlab.errors import RunFailed
-from bierlab.experiment.spec import DEFAULT_SIZE, DEFAULT_TOPOLOGY, Experiment
+from bierlab.errors import BadInput, RunFailed
+from bierlab.experiment.spec import DEFAULT_SIZE, DEFAULT_TOPOLOGY, Experiment, size_range
 from bierlab.files import check_writable
 
 if TYPE_CHECKING:
@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from bierlab.report.results import Results
 
 app = typer.Typer()
-Backend = Annotated[str, Option(help="auto, bmv2, builtin or sim.")]
+Backend = Annotated[str, Option(help="auto, bmv2, builtin, sim or model.")]
 _OPS = "allgather, broadcast, moe-dispatch, moe, reducescatter, allreduce, alltoall or fsdp."
+_RANGE = "minbytes", "maxbytes", "stepfactor"
 
 
 @app.command()
@@ -27,6 +28,13 @@ def run(
     backend: Backend = "auto",
     size: Annotated[
         str | None, Option(help=f"As in nccl-tests; {DEFAULT_SIZE} if left out.")
+    ] = None,
+    minbytes: Annotated[
+        str | None, Option("-b", "--minbytes", help="The first of a range of sizes.")
+    ] = None,
+    maxbytes: Annotated[str | None, Option("-e", "--maxbytes", help="Its end.")] = None,
+    stepfactor: Annotated[
+        int | None, Option("-f", "--stepfactor", help="Between its sizes; 2 if left out.")
     ] = None,
     link_rate: Annotated[
         str | None, Option(help="Such as 20Mbit; each back end has a default.")
@@ -44,6 +52,7 @@ def run(
         int | None, Option(help="Multicast AllGather: ranks that send at once.")
     ] = None,
     json: Annotated[Path | None, Option(help="Write the results to this file.")] = None,
+    report: Annotated[Path | None, Option(help="Draw the results on this HTML page.")] = None,
     pcap: Annotated[Path | None, Option(help="Capture each link into this folder.")] = None,
     p4: Annotated[Path | None, Option("--p4", help="Run your own edit of the P4 program.")] = None,
     name: Annotated[str | None, Option(help="Run in this lab, which is already up.")] = None,
@@ -67,6 +76,14 @@ def run(
 
     if given.pop("json", None) and json:
         check_writable(json)
+    if given.pop("report", None) and report:
+        from bierlab.report.page import check_page_path, write_report
+
+        check_page_path(report)
+    if span := {key: given.pop(key) for key in _RANGE if key in given}:
+        if size or not (minbytes and maxbytes):
+            raise BadInput("give either --size, or both -b and -e, as in -b 64K -e 16M -f 2")
+        given["size"] = size_range(**span)
     prepared = prepare(Experiment(**given | {"op": op}))
     _announce(prepared)
     with progress.shown() as advance:
@@ -74,6 +91,8 @@ def run(
     _print(prepared, results)
     if json:
         results.save(json)
+    if report:
+        write_report(results, report)
     _check(results)
 
 
@@ -92,7 +111,8 @@ def demo(backend: Backend = "auto") -> None:
                 results = prepared.run_on(network, advance)
             _print(prepared, results)
             _check(results)
-    print("\nEvery byte was checked. Next: bierlab run --help")
+    outcome = "No data moved" if parts[0].choice.backend == "model" else "Every byte was checked"
+    print(f"\n{outcome}. Next: bierlab run --help")
 
 
 def _announce(prepared: "Prepared") -> None:
