@@ -79,10 +79,9 @@ def test_auto_is_never_slower_than_swot_or_static(reconfig):
     auto, swot, static = (
         run(optical("allgather", ocs=o, **options)) for o in ("auto", "swot", "static")
     )
-    for result in auto.results:
-        assert result.completion_s <= min(
-            other[result.algo].completion_s for other in (swot, static)
-        )
+    assert [result.algo for result in swot.results] == ["ring", "doubling"]
+    for result in (*swot.results, *static.results):
+        assert auto[result.algo].completion_s <= result.completion_s
 
 
 def test_auto_replicates_over_standing_circuits_only_when_switching_is_slow():

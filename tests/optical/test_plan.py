@@ -8,10 +8,14 @@ from scipy.optimize import linprog
 from bierlab.collectives.operations.copying import AllToAll
 from bierlab.collectives.operations.reducing import AllReduce
 from bierlab.errors import BadInput
+from bierlab.optical.baselines import strawman
+from bierlab.optical.exact import improve
 from bierlab.optical.files import parse_problem, read_problem
 from bierlab.optical.pairings import steps_of
 from bierlab.optical.plan import baseline_times_s, make_exact_plan, make_plan
 from bierlab.optical.problem import Problem
+from bierlab.optical.replay import replay
+from bierlab.optical.splits import best_split, usage_of
 from support.plans import FIGURE_5, ROOT, problem, problems
 
 INSTANCES = ROOT.parent / "shared" / "data" / "swot-instances.json"
@@ -74,6 +78,16 @@ def test_search_and_exact_agree_with_enumeration(case):
     assert plan.completion_s == pytest.approx(best_s, rel=1e-5)
     assert exact.completion_s == pytest.approx(best_s, rel=1e-5)
     assert exact.optimal
+
+
+@settings(max_examples=20)
+@given(problems(max_planes=3, max_steps=5))
+def test_highs_reaches_the_optimum_from_a_poor_start(case):
+    case = case.rescaled(100e-6)
+    poor = best_split(case, usage_of(strawman(case)))
+    found, bound_s = improve(case, poor, limit_s=30)
+    assert replay(case, found.shares).completion_s == pytest.approx(bound_s, rel=1e-4)
+    assert bound_s == pytest.approx(make_plan(case).completion_s, rel=1e-4)
 
 
 @given(problems(max_planes=10, max_steps=6))

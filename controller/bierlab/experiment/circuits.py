@@ -91,7 +91,8 @@ def _measure(network: Network, case: Case, way: Way, **options: Any) -> Result:
             switchboard.settle(circuits_of(way.wired))
             return measure(network, case, **options)
         conducted = Conducted(network, switchboard, way, case.collective.lane)
-        return measure(conducted, case, **options | {"deploy": lambda *_: conducted.deployment})
+        options["deploy"] = lambda *_: conducted.deployment
+        return measure(conducted, case, **options)
 
 
 @contextmanager

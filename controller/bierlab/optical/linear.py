@@ -66,7 +66,10 @@ class Program:
         solver.HandleKeyboardInterrupt = True
         solver.solve()
         _expect(solver, highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kTimeLimit)
-        return Solution(solver.getSolution().col_value, solver.getInfo().mip_dual_bound)
+        values = solver.getSolution().col_value
+        # HiGHS reports no dual bound when presolve alone proves the start optimal.
+        proved = solver.getModelStatus() == highspy.HighsModelStatus.kOptimal
+        return Solution(values, values[variable] if proved else solver.getInfo().mip_dual_bound)
 
     def _load(self, solver: Any, objective: int) -> None:
         variables = len(self._upper)

@@ -114,7 +114,8 @@ def _change(
 def _drain(lab: Lab, circuits: Sequence[Link]) -> None:
     """Wait until the circuits' queues are empty, and no switch can still hold a frame for them."""
     gaps_s = [FRAME_BYTES * 8 / c.rate_bps + (c.delay_s or 0) for c in circuits if c.rate_bps]
-    arcs, moved_s, before = arcs_of(circuits), monotonic(), []
+    arcs, moved_s = arcs_of(circuits), monotonic()
+    before: list[int] = []
     limit_s = moved_s + _DRAIN_LIMIT_S
     while arcs and monotonic() < limit_s:
         busy = lab.ask("emulate", "busy")

@@ -32,7 +32,7 @@ class SteppedAgent:
     ) -> None:
         self._planes, self._protocol, self._memory = planes, protocol, memory
         self._part = next(turns[0].part for turns in planes if turns)
-        self._places = {
+        self._places: dict[int | None, tuple[int, int]] = {
             turn.op: (plane, index)
             for plane, turns in enumerate(planes)
             for index, turn in enumerate(turns)
