@@ -55,13 +55,13 @@ class Rig:
         stats = Path(f"/proc/{self._pid}/task").glob("*/schedstat")
         return sum(int(stat.read_text().split()[0]) for stat in stats) / 1e9
 
-    def send(self, frames, fan_out):
+    def send(self, frames, fan_out, burst=WINDOW_FRAMES):
         """Send a window at a time, and wait for every copy of each."""
         expected = sum(self.delivered())
         with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as sender:
             sender.bind((self._far_ends[0], 0))
-            for start in range(0, len(frames), WINDOW_FRAMES):
-                window = frames[start : start + WINDOW_FRAMES]
+            for start in range(0, len(frames), burst):
+                window = frames[start : start + burst]
                 self.sender_s -= _unless_waiting_s()
                 for frame in window:
                     sender.send(frame)
@@ -73,9 +73,9 @@ class Rig:
                         raise SystemExit(f"{arrived} copies arrived, not {expected}")
                     time.sleep(0.0005)
 
-    def copies_per_cpu_s(self, frames, fan_out):
+    def copies_per_cpu_s(self, frames, fan_out, burst=WINDOW_FRAMES):
         before = self.cpu_s()
-        self.send(frames, fan_out)
+        self.send(frames, fan_out, burst)
         return len(frames) * fan_out / (self.cpu_s() - before)
 
 
