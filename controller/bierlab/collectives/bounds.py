@@ -1,6 +1,7 @@
 """The cut bound: payload that must cross a cut, over the capacity of the cut."""
 
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import coo_array, csgraph
@@ -9,9 +10,18 @@ from bierlab.collectives.collective import Collective
 from bierlab.collectives.schedule import Ints
 from bierlab.topology.graph import Topology
 
+_KNOWN: WeakKeyDictionary[Collective, tuple[Topology, float]] = WeakKeyDictionary()
+"""Every algorithm of a run asks for the same bound, which takes seconds for a cluster."""
+
 
 def cut_bound_s(collective: Collective, topology: Topology) -> float:
     """A time that no algorithm can beat, from the cuts round each host, leaf and pod."""
+    if collective not in _KNOWN or _KNOWN[collective][0] is not topology:
+        _KNOWN[collective] = topology, _worst_cut_s(collective, topology)
+    return _KNOWN[collective][1]
+
+
+def _worst_cut_s(collective: Collective, topology: Topology) -> float:
     names = [host.name for host in topology.hosts] + [switch.name for switch in topology.switches]
     index = {name: node for node, name in enumerate(names)}
     arcs = [arc for arc in topology.arcs if not arc.link.management]

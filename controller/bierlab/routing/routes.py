@@ -1,6 +1,6 @@
 """The routes of one sub-domain, as forwarding bit masks for switches and as paths for models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from bierlab.topology.graph import Link, Topology
 NO_ARC = -1
 
 Ints = NDArray[np.int32]
+Indices = NDArray[np.intp]
 
 
 class Routes:
@@ -86,68 +87,87 @@ class Routes:
             np.ravel(each).astype(np.int64)
             for each in np.broadcast_arrays(sources, receivers, entropies)
         )
-        (up, down, column), (choice_of, choices) = self._host_links, self._choices
-        variant, last, goal = entropy % self.variants, down[receiver], column[receiver]
-        arc = np.where(last == NO_ARC, NO_ARC, up[source])
-        hops, arrived = [], np.zeros(len(source), bool)
-        while (moving := arc != NO_ARC).any():
-            hops.append(arc)
-            arrived |= moving & (arc == last)
+        up, down = self.host_links[0][source], self.host_links[1][receiver]
+        (joined,) = np.nonzero((up != NO_ARC) & (down != NO_ARC))
+        hops = list(self.hops(source[joined], receiver[joined], entropy[joined]))
+        paths = np.full((len(source), len(hops) + 2), NO_ARC, np.int32)
+        paths[joined, 0], paths[joined, 1] = up[joined], down[joined]
+        for hop, (moving, arc) in enumerate(hops, 1):
+            row = joined[moving]
+            paths[row, hop], paths[row, hop + 1] = arc, down[row]
+            paths[row[arc == NO_ARC]] = NO_ARC
+        return paths
+
+    def hops(
+        self, sources: Indices, receivers: Indices, entropies: Indices
+    ) -> Iterator[tuple[Indices, Indices]]:
+        """Hop by hop between switches: the rows that are on their way, and the arcs they take.
+
+        A row ends with -1 if there is no way. The hosts' own links must be up.
+        """
+        (up, down, column), (choice_of, choices) = self.host_links, self._choices
+        (row,) = np.nonzero(column[sources] != column[receivers])
+        at, receiver = self._heads[up[sources[row]]], receivers[row]
+        home, goal = self._tails[down[receiver]], column[receiver] * len(self._exits)
+        variant = entropies[row] % self.variants
+        while len(row):
+            arc = choice_of.take(goal + at).astype(np.intp)
+            if (several := arc < NO_ARC).any():
+                arc = np.where(several, choices.take(variant - arc, mode="clip"), arc)
+            yield row, arc
             at = self._heads[arc]
-            onward = np.where(at == self._tails[last], last, choices[choice_of[at, goal], variant])
-            arc = np.where(moving & ~arrived, onward, NO_ARC)
-        paths = np.array(hops, np.int32).reshape(len(hops), len(source)).T
-        return np.where(arrived[:, None], paths, np.int32(NO_ARC))
+            if not (going := (at != home) & (arc != NO_ARC)).all():
+                (kept,) = np.nonzero(going)
+                row, at, home, goal, variant = (a[kept] for a in (row, at, home, goal, variant))
 
     @cached_property
-    def _heads(self) -> Ints:
-        return np.array(
-            [self._switches.get(arc.dst.node, 0) for arc in self.topology.arcs], np.int32
-        )
+    def _heads(self) -> Indices:
+        return np.array([self._switches.get(arc.dst.node, 0) for arc in self.topology.arcs])
 
     @cached_property
-    def _tails(self) -> Ints:
-        return np.array(
-            [self._switches.get(arc.src.node, 0) for arc in self.topology.arcs], np.int32
-        )
+    def _tails(self) -> Indices:
+        return np.array([self._switches.get(arc.src.node, 0) for arc in self.topology.arcs])
 
     @cached_property
-    def _host_links(self) -> tuple[Ints, Ints, Ints]:
+    def host_links(self) -> tuple[Indices, Indices, Indices]:
         """By rank: the arc up, the arc down, and a column that hosts on one switch share."""
-        up, down = np.full((2, len(self._ranks)), NO_ARC, np.int32)
+        up, down = np.full((2, len(self._ranks)), NO_ARC)
         for i, (src, dst, _) in enumerate(self.topology.arcs):
             if src.node in self._ranks and i not in self._dead:
                 up[self._ranks[src.node]] = i
             if dst.node in self._ranks and i not in self._dead:
                 down[self._ranks[dst.node]] = i
         homes = np.where(down == NO_ARC, -1, self._tails[down])
-        return up, down, np.unique(homes, return_inverse=True)[1].astype(np.int32)
+        return up, down, np.unique(homes, return_inverse=True)[1]
 
     @cached_property
     def _choices(self) -> tuple[Ints, Ints]:
-        """The row for each `[switch, column]`, and the arc for each `[row, variant]`."""
-        ranks = np.unique(self._host_links[2], return_index=True)[1]
-        choice_of = np.zeros((len(self._exits), len(ranks)), np.int32)
-        rows, count = [np.full((1, self.variants), NO_ARC, np.int32)], 1
+        """For each `[column, switch]`, its one arc or, below -1, minus a place in the 2nd array.
+
+        From that place on lies the arc for each variant. Most switches have no choice, so the
+        tables stay small enough for the CPU's cache.
+        """
+        ranks = np.unique(self.host_links[2], return_index=True)[1]
+        choice_of = np.full((len(ranks), len(self._exits)), NO_ARC, np.int32)
+        rows, count = [np.zeros((2, self.variants), np.int32)], 2  # so that every place is above 1
         for switch, ways in enumerate(self._exits):
             if ways:
                 leads = _members(self._shortest.downhill[switch], ranks, len(self._ranks))
                 candidates, which = _distinct_rows(leads.T)
-                choice_of[switch] = count + which
-                rows.append(self._choose(switch, candidates))
-                count += len(candidates)
+                arcs = np.array([way.arc for way in ways], np.int32)
+                choice = np.where(candidates.any(axis=1), arcs[candidates.argmax(axis=1)], NO_ARC)
+                if (several := candidates.sum(axis=1) > 1).any():
+                    rows.append(arcs[self._preferred(switch, candidates[several])])
+                    choice[several] = (count + np.arange(len(rows[-1]))) * -self.variants
+                    count += len(rows[-1])
+                choice_of[:, switch] = choice[which]
         return choice_of, np.concatenate(rows)
 
-    def _choose(self, switch: int, candidates: NDArray[np.bool_]) -> Ints:
-        """`[set, variant]`: the preferred arc in each set of candidate exits."""
-        arcs = np.array([way.arc for way in self._exits[switch]], np.int32)
-        only = np.where(candidates.any(axis=1), arcs[candidates.argmax(axis=1)], NO_ARC)
-        chosen = np.repeat(only[:, None], self.variants, axis=1).astype(np.int32)
-        if (several := candidates.sum(axis=1) > 1).any():
-            ranks = self._preferences.ranks(switch)
-            eligible = np.where(candidates[several, None, :], ranks, np.iinfo(np.int32).max)
-            chosen[several] = arcs[eligible.argmin(axis=2)]
-        return chosen
+    def _preferred(self, switch: int, candidates: NDArray[np.bool_]) -> Indices:
+        """`[set, variant]`: the preferred exit in each set of candidates."""
+        ranks = self._preferences.ranks(switch)
+        eligible = np.where(candidates[:, None, :], ranks, np.iinfo(np.int32).max)
+        return np.asarray(eligible.argmin(axis=2))
 
 
 def _members(sets: Sequence[int], ranks: NDArray[np.intp], hosts: int) -> NDArray[np.bool_]:

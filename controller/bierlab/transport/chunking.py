@@ -36,7 +36,7 @@ def apart(schedule: Schedule) -> Schedule:
 def shares_address(schedule: Schedule) -> Flags:
     """Whether all of each write's receivers use one address."""
     differs = changes(schedule.address) & ~changes(schedule.write)
-    return np.bincount(schedule.write[differs], minlength=len(schedule)) == 0
+    return np.asarray(np.bincount(schedule.write[differs], minlength=len(schedule)) == 0)
 
 
 def frame_starts(schedule: Schedule) -> Flags:
@@ -53,12 +53,12 @@ def bitstring_starts(schedule: Schedule) -> Flags:
     """`frame_starts` with bitstrings alone. A frame has room for only so many addresses."""
     new_set = changes(schedule.write) | changes(schedule.receiver // DEFAULT_BSL)
     full = _places(new_set) % MAX_TARGETS == 0
-    return new_set | full & ~shares_address(schedule)[schedule.write]
+    return np.asarray(new_set | full & ~shares_address(schedule)[schedule.write])
 
 
 def list_starts(schedule: Schedule) -> Flags:
     """`frame_starts` with lists of ids alone."""
-    return _places(changes(schedule.write)) % MAX_IDS == 0
+    return np.asarray(_places(changes(schedule.write)) % MAX_IDS == 0)
 
 
 def first_entropy(schedule: Schedule) -> Ints:
@@ -110,7 +110,9 @@ def dependencies(schedule: Schedule, landed: Landings) -> tuple[Ints, Ints]:
 
 def changes(values: Ints) -> Flags:
     """Whether each value differs from the one before. The first does."""
-    return np.diff(values, prepend=values[:1] - 1) != 0
+    differs = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=differs[1:])
+    return differs
 
 
 def _places(starts: Flags) -> Ints:

@@ -1,0 +1,124 @@
+"""What a schedule would put on each link, and how long it would take."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bierlab.backends.model import timing
+from bierlab.backends.model.batches import Batch, batches
+from bierlab.backends.model.feedback import Feedback
+from bierlab.backends.model.trees import Crossings, Trees, distinct_pairs
+from bierlab.collectives.schedule import Ints, Schedule
+from bierlab.routing.domains import DATA
+from bierlab.topology.graph import Topology
+from bierlab.transport.chunking import frame_starts
+from bierlab.transport.pacing import UTILISATION, Floats
+from bierlab.transport.planning import can_merge, feedback_sub_domain
+
+
+class Estimate(NamedTuple):
+    completion_s: float
+    data_bytes: Ints
+    """For each of `topology.arcs`, with headers."""
+    feedback_bytes: Ints
+    feedback_frames: int
+
+    @property
+    def link_bytes(self) -> Ints:
+        return self.data_bytes + self.feedback_bytes
+
+
+class Model:
+    """A topology, with every link's rate and delay set, and its routes."""
+
+    def __init__(self, topology: Topology) -> None:
+        self.topology, self._replies = topology, feedback_sub_domain(topology)
+        self.trees = {each: Trees(topology, each) for each in {DATA, self._replies}}
+
+    def estimate(
+        self,
+        schedule: Schedule,
+        sub_domain: int = DATA,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> Estimate:
+        """`progress` is told the share of the work that is done."""
+        trees = self.trees[sub_domain]
+        feedback = Feedback(trees, self.trees[self._replies], can_merge(self.topology, sub_domain))
+        loads, feedback_bytes = _Loads(schedule, trees), np.zeros(len(trees.byte_s), np.int64)
+        done = 0
+        for batch in batches(schedule):
+            loads.add(batch)
+            for _, arc, wire_bytes in feedback.crossings(batch):
+                np.add.at(feedback_bytes, arc, wire_bytes)
+            done += len(batch.rows)
+            progress(done / len(schedule))
+        return Estimate(loads.completion_s(), loads.data_bytes(), feedback_bytes, feedback.frames)
+
+
+class _Used(NamedTuple):
+    """The arcs that a batch's turns use."""
+
+    stage: Ints
+    """For each turn."""
+    count: Ints
+    arc: Ints
+    """Turn by turn."""
+
+
+class _Loads:
+    """Adds up the data on each arc in each stage, and notes which turns use it."""
+
+    def __init__(self, schedule: Schedule, trees: Trees) -> None:
+        self._schedule, self._trees, self._arcs = schedule, trees, len(trees.byte_s)
+        self._bytes = np.zeros((int(schedule.stage.max()) + 1) * self._arcs, np.int64)
+        self._flow_of_write = np.empty(len(schedule), np.int64)
+        self._flows: list[timing.Flows] = []
+        self._flow_count = 0
+        self._used: list[_Used] = []
+
+    def add(self, batch: Batch) -> None:
+        flows, flow_of_row = timing.flows_of(self._schedule, batch, self._trees)
+        self._flow_of_write[batch.rows] = self._flow_count + flow_of_row
+        self._flow_count += len(flows.step)
+        self._flows.append(flows)
+
+        starts, turn = frame_starts(batch.writes), flows.turn
+        flow = flow_of_row[batch.origin[batch.writes.write[starts]]]
+        place, owner = flows.stage[flow] * self._arcs, turn[flow]
+        owners, arcs = [], []
+        for stream, arc, wire_bytes in self._crossings(batch, starts):
+            np.add.at(self._bytes, place[stream] + arc, wire_bytes)
+            owners.append(owner[stream])
+            arcs.append(arc)
+        user, arc = distinct_pairs(np.concatenate(owners), np.concatenate(arcs))
+        stage = flows.stage[np.unique(turn, return_index=True)[1]]
+        compact = arc.astype(np.min_scalar_type(self._arcs))
+        self._used.append(_Used(stage, np.bincount(user, minlength=len(stage)), compact))
+
+    def _crossings(self, batch: Batch, starts: np.ndarray) -> Iterator[Crossings]:
+        yield from self._trees.outward(batch.sent(starts))
+        if batch.writes.pull.any():
+            for each in map(self._trees.inward, self._trees.outward(batch.summed(starts))):
+                yield Crossings._make(column[each.wire_bytes > 0] for column in each)
+
+    def data_bytes(self) -> Ints:
+        total: Ints = self._bytes.reshape(-1, self._arcs).sum(axis=0)
+        return total
+
+    def completion_s(self) -> float:
+        turn_s = np.concatenate([self._turn_s(used) for used in self._used])
+        flows = timing.Flows._make(map(np.concatenate, zip(*self._flows, strict=True)))
+        self._used, self._flows = [], []
+        paced_s = timing.completion_s(
+            self._schedule, flows, self._flow_of_write, turn_s, self._trees
+        )
+        # Senders that run ahead into another stage cannot make a link carry more than its rate.
+        return max(paced_s, float((self.data_bytes() * self._trees.byte_s).max()))
+
+    def _turn_s(self, used: _Used) -> Floats:
+        turn, arc = np.repeat(np.arange(len(used.stage)), used.count), used.arc.astype(np.int64)
+        load_s = self._bytes[used.stage[turn] * self._arcs + arc] * self._trees.byte_s[arc]
+        turn_s = np.zeros(len(used.stage))
+        np.maximum.at(turn_s, turn, load_s)
+        return turn_s / UTILISATION

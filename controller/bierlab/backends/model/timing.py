@@ -1,0 +1,164 @@
+"""When a schedule ends, under the rules of transport/pacing.py.
+
+A turn is one sender's writes of one stage. It lasts as long as the busiest link that it uses needs
+for that whole stage. A flow is the part of a turn that belongs to one step. It leaves at an even
+pace, but no byte before the bytes that it depends on have arrived.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bierlab.backends.model.batches import BATCH_ROWS, Batch
+from bierlab.backends.model.trees import Trees
+from bierlab.collectives.schedule import Ints, Schedule, rising_order
+from bierlab.transport import chunking
+from bierlab.transport.pacing import Floats
+from bierlab.transport.puller import pull_window
+from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
+
+
+class Flows(NamedTuple):
+    """By sender, stage and step."""
+
+    sender: Ints
+    stage: Ints
+    step: Ints
+    sent_bytes: Floats
+    frame_s: Floats
+    """How long its largest frame takes to leave the sender."""
+    latency_s: Floats
+    """Until a frame has reached its farthest receiver or, for a pull, its sum has come back."""
+    least_s: Floats
+    """How long its window makes it take."""
+
+    @property
+    def turn(self) -> Ints:
+        return np.cumsum(chunking.changes(self.sender) | chunking.changes(self.stage)) - 1
+
+
+class _Waits(NamedTuple):
+    """Each row makes a write wait for part of a flow."""
+
+    waiter: Ints
+    flow: Ints
+    start: Floats
+    """How far through that flow, from 0 to 1, the first byte that the waiter needs leaves."""
+    end: Floats
+    latency_s: Floats
+    whole: chunking.Flags
+    """Whether it holds up all of the waiter."""
+
+
+def flows_of(schedule: Schedule, batch: Batch, trees: Trees) -> tuple[Flows, Ints]:
+    """A batch's flows, and the flow of each of its rows."""
+    columns = [column[batch.rows] for column in (schedule.sender, schedule.stage, schedule.step)]
+    order = np.lexsort(columns[::-1])
+    starts = np.any([chunking.changes(column[order]) for column in columns], axis=0)
+    flow_of_row = np.empty_like(order)
+    flow_of_row[order] = np.cumsum(starts) - 1
+
+    writes, flow = batch.writes, flow_of_row[batch.origin]
+    sent_bytes, frame_s, latency_s, least_s = np.zeros((4, np.count_nonzero(starts)))
+    each_s = _latency_s(writes, writes.write, writes.receiver, trees)
+    np.maximum.at(latency_s, flow[writes.write], each_s)
+    np.maximum.at(
+        frame_s, flow, _frame_bytes(writes.length) * trees.byte_s[trees.up[writes.sender]]
+    )
+    np.add.at(sent_bytes, flow, (writes.length + batch.chunks * HEADER_BYTES).astype(float))
+    if writes.pull.any():
+        farthest_s = np.maximum.reduceat(each_s, writes.first_row[:-1])
+        waited_s = np.bincount(flow, writes.pull * batch.chunks * farthest_s, len(least_s))
+        least_s = waited_s / pull_window(len(trees.up)) - latency_s
+    names = (column[order[starts]] for column in columns)
+    return Flows._make((*names, sent_bytes, frame_s, latency_s, least_s)), flow_of_row
+
+
+def completion_s(
+    schedule: Schedule, flows: Flows, flow_of_write: Ints, turn_s: Floats, trees: Trees
+) -> float:
+    turn, waits = flows.turn, _waits(schedule, flow_of_write, trees)
+    share = flows.sent_bytes / np.maximum(np.bincount(turn, flows.sent_bytes), 1)[turn]
+    own_s = np.maximum(turn_s[turn] * share - flows.frame_s, flows.least_s).clip(0)
+    held = np.bincount(flow_of_write[np.unique(waits.waiter[waits.whole])], minlength=len(turn))
+    # A flow starts with the first of its writes that is ready: at once, unless all have to wait.
+    first_s = np.where(held == np.bincount(flow_of_write), np.inf, 0)
+    last_s, opened_s = np.zeros(len(turn)), np.full(len(turn_s), np.inf)
+    free_s = np.zeros(len(trees.up))
+    steps = int(flows.step.max()) + 1
+    for flow, row in zip(
+        _by_step(flows.step, steps), _by_step(schedule.step[waits.waiter], steps), strict=True
+    ):
+        _release(_Waits._make(column[row] for column in waits), flow_of_write, first_s, last_s)
+        own, sender = turn[flow], flows.sender[flow]
+        opened_s[own] = np.where(
+            np.isinf(opened_s[own]), np.maximum(free_s[sender], first_s[flow]), opened_s[own]
+        )
+        first_s[flow] = np.maximum(first_s[flow], opened_s[own])
+        free_s[sender] = opened_s[own] + turn_s[own]
+        paced_s = np.maximum(free_s[sender] - flows.frame_s[flow], first_s[flow] + own_s[flow])
+        last_s[flow] = np.maximum(last_s[flow], paced_s)
+    return float((last_s + flows.latency_s).max())
+
+
+def _release(waits: _Waits, flow_of_write: Ints, first_s: Floats, last_s: Floats) -> None:
+    """Hold flows back until what they wait for has arrived."""
+    arrives_s = first_s[waits.flow] + waits.latency_s
+    span_s = last_s[waits.flow] - first_s[waits.flow]
+    np.maximum.at(last_s, flow_of_write[waits.waiter], arrives_s + span_s * waits.end)
+    waiter = waits.waiter[waits.whole]
+    (first,) = np.nonzero(chunking.changes(waiter))
+    ready_s = np.maximum.reduceat((arrives_s + span_s * waits.start)[waits.whole], first)
+    np.minimum.at(first_s, flow_of_write[waiter[first]], ready_s)
+
+
+def _waits(schedule: Schedule, flow_of_write: Ints, trees: Trees) -> _Waits:
+    """Ordered by waiter."""
+    waiter, write, landed_at = _dependencies(schedule)
+    length, wanted, after = schedule.length[write], schedule.length[waiter], schedule.after[waiter]
+    explicit = (landed_at <= after) & (after < landed_at + length)
+    offset = np.where(explicit, after, schedule.source[waiter]) - landed_at
+    start, end = offset.clip(0), np.minimum(offset + np.where(explicit, 1, wanted), length)
+    # A pull lands at its sender, and its first receiver stands for the rest.
+    far = schedule.receiver[schedule.first_row[write]]
+    far = np.where(schedule.pull[write], far, schedule.sender[waiter])
+    latency_s = np.zeros(len(write))
+    for at in range(0, len(write), BATCH_ROWS):
+        rows = slice(at, at + BATCH_ROWS)
+        latency_s[rows] = _latency_s(schedule, write[rows], far[rows], trees)
+    gaps = np.maximum((length - 1) // CHUNK_BYTES, 1)
+    shares = (
+        start // CHUNK_BYTES / gaps,
+        np.where(end == length, 1, (end - 1) // CHUNK_BYTES / gaps),
+    )
+    return _Waits(
+        waiter, flow_of_write[write], *shares, latency_s, explicit | (end - start == wanted)
+    )
+
+
+def _dependencies(schedule: Schedule) -> tuple[Ints, Ints, Ints]:
+    """Writes that wait, the writes that they wait for, and the addresses where those land."""
+    if schedule.step.min() == schedule.step.max():
+        none = np.zeros(0, np.int64)
+        return none, none, none
+    landed = chunking.landings(schedule)
+    waiter, landing = chunking.dependencies(schedule, landed)
+    return waiter, landed.write[landing], landed.address[landing]
+
+
+def _latency_s(writes: Schedule, write: Ints, receiver: Ints, trees: Trees) -> Floats:
+    sender = writes.sender[write]
+    latency_s = trees.latency_s(sender, receiver, _frame_bytes(writes.length[write]))
+    if (pulled := writes.pull[write]).any():
+        latency_s += pulled * trees.latency_s(sender, receiver, np.array(HEADER_BYTES))
+    return latency_s
+
+
+def _frame_bytes(length: Ints) -> Ints:
+    return HEADER_BYTES + np.minimum(length, CHUNK_BYTES)
+
+
+def _by_step(step: Ints, steps: int) -> list[Ints]:
+    order, ends = rising_order(step), np.cumsum(np.bincount(step, minlength=steps))
+    return [order[start:end] for start, end in pairwise([0, *ends.tolist()])]

@@ -1,0 +1,96 @@
+"""Runs a case on the `model` back end."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from bierlab.backends.model.encodings import encodings
+from bierlab.backends.model.estimate import Estimate, Model
+from bierlab.collectives.collective import Collective
+from bierlab.collectives.schedule import multicast
+from bierlab.errors import BadInput
+from bierlab.experiment.cases import Case
+from bierlab.experiment.measure import Progress, phases, summary
+from bierlab.experiment.spec import Experiment
+from bierlab.optical.circuits import connected
+from bierlab.report.results import Result
+from bierlab.routing.domains import DATA
+from bierlab.topology.graph import Topology
+from bierlab.transport.pacing import UTILISATION
+from bierlab.transport.planning import feedback_sub_domain
+
+_SETUP_PAIRS = 1 << 20
+"""In the setup every rank writes to every other. Beyond this many pairs, senders are sampled."""
+
+
+def check(experiment: Experiment, topology: Topology) -> None:
+    """Refuse what only packets can show."""
+    remedy = "needs packets, and the model sends none; use --backend sim"
+    experiment.refuse(["pcap", "p4", "repair", "iters"], remedy)
+    if any(link.loss for link in topology.links):
+        raise BadInput(f"loss {remedy}")
+    remedy = "the model leaves circuits as they stand; use --backend sim, or `bierlab ocs plan`"
+    experiment.refuse(["ocs", "reconfig"], f"does not apply: {remedy}")
+    if topology.optical and not connected(topology):
+        raise BadInput(f"the circuits of {topology.name} do not join all hosts, and {remedy}")
+
+
+def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: Any) -> Result:
+    """Like `measure.measure`, whose other options change nothing here."""
+    collective, schedule = case.collective, case.schedule
+    stops = len(collective.computations())
+    parts: list[Estimate] = []
+
+    def advance(share: float) -> None:
+        if progress:
+            progress(case.algo, (len(parts) + share) / (stops + 1))
+
+    advance(0)
+    # Cutting copies the schedule, which may take a gigabyte.
+    for _step, piece in phases(collective, schedule) if stops else [(0, schedule)]:
+        parts.append(model.estimate(piece, progress=advance))
+    details: dict[str, Any] = {}
+    if len(parts) > 1:
+        details["phases_s"] = [part.completion_s for part in parts]
+    if costs := encodings(schedule, model.trees[DATA]):
+        details["encodings"] = costs
+    if (senders := _setup_senders(collective)) < collective.ranks:
+        details["setup_sample"] = senders
+    setup_s, setup_bytes = _setup(model, senders, collective.announcement_bytes)
+    completion_s = sum(part.completion_s for part in parts)
+    return summary(
+        model.topology,
+        case,
+        completion_s,
+        np.sum([part.link_bytes for part in parts], axis=0).tolist(),
+        wrong=None,
+        retransmitted_bytes=0,
+        setup_s=setup_s,
+        setup_bytes=setup_bytes,
+        feedback_frames=sum(part.feedback_frames for part in parts),
+        iterations_s=[completion_s],
+        details=details,
+    )
+
+
+def _setup_senders(collective: Collective) -> int:
+    return min(collective.ranks, _SETUP_PAIRS // collective.ranks)
+
+
+@lru_cache(maxsize=1)
+def _setup(model: Model, senders: int, row_bytes: int) -> tuple[float, int]:
+    """The time and bytes of the AllGather that precedes the data, scaled up from `senders`."""
+    topology = model.topology
+    ranks, sub_domain = len(topology.hosts), feedback_sub_domain(topology)
+    sender = np.arange(senders) * ranks // senders
+    others = (sender[:, None] + np.arange(1, ranks)) % ranks
+    sample = model.estimate(
+        multicast(sender=sender, source=0, length=row_bytes, receivers=others, addresses=0),
+        sub_domain,
+    )
+    # The senders that were left out would each keep every host's link busy for as long.
+    trees, scale = model.trees[sub_domain], ranks / senders
+    receiving_s = float((sample.data_bytes * trees.byte_s)[trees.down].max()) / UTILISATION
+    setup_s = max(sample.completion_s, receiving_s * scale)
+    return setup_s, round(int(sample.link_bytes.sum()) * scale)
