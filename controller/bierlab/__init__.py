@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bierlab.backends.sim import Sim
     from bierlab.experiment.runner import run
     from bierlab.experiment.spec import Experiment
+    from bierlab.experiment.sweep.runner import sweep
     from bierlab.report.results import Result, Results
     from bierlab.topology.graph import Topology
     from bierlab.topology.load import load_topology
@@ -29,6 +30,7 @@ __all__ = [
     "Topology",
     "load_topology",
     "run",
+    "sweep",
 ]
 _HOMES = {
     "Experiment": "experiment.spec",
@@ -39,6 +41,7 @@ _HOMES = {
     "Topology": "topology.graph",
     "load_topology": "topology.load",
     "run": "experiment.runner",
+    "sweep": "experiment.sweep.runner",
 }
 
 

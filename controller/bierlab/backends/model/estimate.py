@@ -12,7 +12,7 @@ from bierlab.backends.model.trees import Crossings, Trees, distinct_pairs
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.routing.domains import DATA
 from bierlab.topology.graph import Topology
-from bierlab.transport.chunking import frame_starts
+from bierlab.transport.chunking import Flags, frame_starts
 from bierlab.transport.pacing import UTILISATION, Floats
 from bierlab.transport.planning import can_merge, feedback_sub_domain
 
@@ -61,7 +61,8 @@ class _Used(NamedTuple):
 
     stage: Ints
     """For each turn."""
-    count: Ints
+    arcs: Ints
+    """How many each turn uses."""
     arc: Ints
     """Turn by turn."""
 
@@ -96,7 +97,7 @@ class _Loads:
         compact = arc.astype(np.min_scalar_type(self._arcs))
         self._used.append(_Used(stage, np.bincount(user, minlength=len(stage)), compact))
 
-    def _crossings(self, batch: Batch, starts: np.ndarray) -> Iterator[Crossings]:
+    def _crossings(self, batch: Batch, starts: Flags) -> Iterator[Crossings]:
         yield from self._trees.outward(batch.sent(starts))
         if batch.writes.pull.any():
             for each in map(self._trees.inward, self._trees.outward(batch.summed(starts))):
@@ -117,7 +118,7 @@ class _Loads:
         return max(paced_s, float((self.data_bytes() * self._trees.byte_s).max()))
 
     def _turn_s(self, used: _Used) -> Floats:
-        turn, arc = np.repeat(np.arange(len(used.stage)), used.count), used.arc.astype(np.int64)
+        turn, arc = np.repeat(np.arange(len(used.stage)), used.arcs), used.arc.astype(np.int64)
         load_s = self._bytes[used.stage[turn] * self._arcs + arc] * self._trees.byte_s[arc]
         turn_s = np.zeros(len(used.stage))
         np.maximum.at(turn_s, turn, load_s)

@@ -1,0 +1,1 @@
+"""`bierlab sweep`: a grid of experiments, run in parallel and resumed where it stopped."""

@@ -1,0 +1,72 @@
+"""Names a point by all that decides its result, so that a stale one is never taken up again."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+import bierlab
+from bierlab.errors import BadInput
+from bierlab.experiment.spec import Experiment
+from bierlab.experiment.sweep.grid import QUANTITIES, Settings
+from bierlab.program import compile_p4, shipped
+from bierlab.topology.load import shipped_topologies
+
+FILE_OPTIONS = "topo", "trace", "model", "ocs", "p4"
+_PRESENTATION = "cli", "report", "torch_backend"
+"""Packages that no result depends on."""
+
+
+def file_in(value: str) -> Path | None:
+    """The file that an option's value names by its full path. `my.py:n=5` names one too."""
+    names = value, value.rpartition(":")[0]
+    # Path.is_file raises on a name that is too long.
+    found = (Path(name) for name in names if os.path.isfile(name))  # noqa: PTH113
+    return next((path for path in found if path.is_absolute()), None)
+
+
+def digest(option: str, value: str) -> str:
+    """The value, with a file's content in place of its folder."""
+    if not (path := file_in(value)):
+        return value
+    content = compile_p4(path).sha256 if option == "p4" else _hashed(path)
+    return content + value.removeprefix(str(path.parent))
+
+
+def key(settings: Settings, digest: Callable[[str, str], str] = digest) -> str:
+    given = {
+        name: digest(name, value) if name in FILE_OPTIONS else normalised(name, value)
+        for name, value in settings.items()
+    }
+    changed = {
+        name: value for name, value in given.items() if value != getattr(Experiment, name, None)
+    }
+    return sha256(json.dumps([code(), changed], sort_keys=True).encode()).hexdigest()[:24]
+
+
+def normalised(option: str, value: object) -> object:
+    """A quantity in base units."""
+    return QUANTITIES[option](str(value)) if option in QUANTITIES else value
+
+
+@cache
+def code() -> str:
+    """Of this installation's Python, P4 program and topologies, which users edit."""
+    root = Path(bierlab.__file__).parent
+    found = sorted(root.rglob("[!.]*.py"))
+    sources = [path for path in found if path.relative_to(root).parts[0] not in _PRESENTATION]
+    hashes = map(_hashed, [*sources, *shipped_topologies().values()])
+    return sha256("".join([shipped().sha256, *hashes]).encode()).hexdigest()
+
+
+def _hashed(path: Path) -> str:
+    hashed = sha256()
+    try:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                hashed.update(block)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    return hashed.hexdigest()

@@ -1,0 +1,107 @@
+"""From a sweep file to its points, every one checked before the first runs."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from bierlab.documents import Document, at
+from bierlab.errors import BadInput
+from bierlab.experiment.choice import Choice
+from bierlab.experiment.measure import Progress
+from bierlab.experiment.runner import prepare
+from bierlab.experiment.spec import DEFAULT_TOPOLOGY, Experiment
+from bierlab.experiment.sweep import identity
+from bierlab.experiment.sweep.grid import Settings, check_count, combinations
+from bierlab.topology.load import load_topology
+
+
+@dataclass(frozen=True)
+class Point:
+    """One algorithm at one size, with one value of every other option."""
+
+    typed: Settings
+    """With files named as the sweep file names them."""
+    settings: Settings
+    key: str
+    """Changes with anything that could change the result."""
+
+
+class Run(NamedTuple):
+    """Points that differ only in algorithm and size."""
+
+    points: list[Point]
+    backend_note: str
+    skipped: dict[str, str]
+
+
+class _Checked(NamedTuple):
+    choice: Choice
+    cases: list[Settings]
+    skipped: dict[str, str]
+
+
+def read_runs(path: Path, progress: Progress) -> list[Run]:
+    """Raises BadInput if any point could not start."""
+    document, checker = Document.read(path), _Checker(path.parent.absolute())
+    runs, count = [], 0
+    with document.placing():
+        found = combinations(document.data)
+        for done, (place, typed) in enumerate(found):
+            progress("checking", done / len(found))
+            with at(*place):
+                runs.append(checker.run(typed))
+            check_count(count := count + len(runs[-1].points))
+    return [run for run in runs if run.points]
+
+
+def label(settings: Settings) -> str:
+    return " ".join(
+        f"{name}={value}" for name, value in settings.items() if not isinstance(value, list)
+    )
+
+
+class _Checker:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._topology = cache(load_topology)
+        self._digest = cache(identity.digest)
+        self._checked: dict[str, _Checked] = {}
+        self._keys: set[str] = set()
+
+    def run(self, typed: Settings) -> Run:
+        """Points that an earlier run has are left out."""
+        settings = typed | {
+            name: self._placed(typed[name]) for name in identity.FILE_OPTIONS if name in typed
+        }
+        try:
+            choice, cases, skipped = self._check(settings)
+        except BadInput as error:
+            raise BadInput(f"with {label(typed)}: {error}") from None
+        points = []
+        for case in cases:
+            own = case | {"backend": choice.backend}
+            if (key := identity.key(settings | own, self._digest)) not in self._keys:
+                self._keys.add(key)
+                points.append(Point(typed | own, settings | own, key))
+        return Run(points, choice.why, skipped)
+
+    def _placed(self, value: str) -> str:
+        """A file is looked for beside the sweep file, and then where `bierlab run` would look."""
+        for folder in self._folder, Path.cwd():
+            if identity.file_in(placed := str(folder / value)):
+                return placed
+        return value
+
+    def _check(self, settings: Settings) -> _Checked:
+        experiment = Experiment(**settings)  # This checks the seed, on which nothing else depends.
+        if (known := repr(settings | {"seed": 0})) not in self._checked:
+            topology = self._topology(settings.get("topo", DEFAULT_TOPOLOGY))
+            prepared = prepare(replace(experiment, seed=0, topo=topology))
+            cases = [
+                {"op": case.collective.op, "algo": case.algo}
+                | ({"size": case.collective.size_bytes} if "size" in settings else {})
+                for case in prepared.cases
+            ]
+            self._checked[known] = _Checked(prepared.choice, cases, prepared.skipped)
+        return self._checked[known]

@@ -1,0 +1,102 @@
+"""A sweep's results as JSON, and as CSV with a row for each point."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from bierlab.backends.defaults import LINK_DEFAULTS
+from bierlab.experiment.spec import Experiment
+from bierlab.experiment.sweep.identity import normalised
+from bierlab.experiment.sweep.outcome import Outcome
+from bierlab.experiment.sweep.points import Point, Run
+from bierlab.report.loading import Failure
+from bierlab.report.results import Result, Results
+
+Row = dict[str, Any]
+_ALWAYS = "op", "topo", "algo", "backend", "size", "link_rate", "link_delay", "loss", "seed"
+_WITH_UNIT = {
+    "size": "size_bytes",
+    "link_rate": "link_rate_bps",
+    "link_delay": "link_delay_s",
+    "reconfig": "reconfig_s",
+}
+_FIGURES = [
+    name
+    for name in Result.model_fields
+    if name not in ("op", "algo", "size_bytes", "iterations_s", "details", "links")
+]
+_FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
+
+
+class SweepResults(BaseModel):
+    """The content of results.json."""
+
+    format: Literal[1] = 1
+    runs: list[Results]
+    """Each with all the algorithms and sizes of one choice of the other options."""
+    failed: list[Failure]
+
+    @property
+    def complete(self) -> bool:
+        """Whether every point ran, and no wrong byte arrived."""
+        return not self.failed and all(run.exact for run in self.runs)
+
+
+def gathered(runs: Sequence[Run], outcomes: Mapping[str, Outcome]) -> SweepResults:
+    failed = [
+        Failure(arguments=point.typed, error=outcomes[point.key].error)
+        for run in runs
+        for point in run.points
+        if outcomes[point.key].results is None
+    ]
+    merged = (_merged(run, outcomes) for run in runs)
+    return SweepResults(runs=[run for run in merged if run], failed=failed)
+
+
+def _merged(run: Run, outcomes: Mapping[str, Outcome]) -> Results | None:
+    parts = [results for point in run.points if (results := outcomes[point.key].results)]
+    if not parts:
+        return None
+    settings = [point.settings for point in run.points]
+    lists = {
+        name: list(dict.fromkeys(each[name] for each in settings))
+        for name in ("algo", "size")
+        if name in settings[0]
+    }
+    update = {
+        "backend_note": run.backend_note,
+        "arguments": parts[0].arguments | settings[0] | lists,
+        "skipped": run.skipped,
+        "results": [result for part in parts for result in part.results],
+    }
+    return parts[0].model_copy(update=update)
+
+
+def as_csv(points: Sequence[Point], outcomes: Mapping[str, Outcome]) -> str:
+    options = list(dict.fromkeys([*_ALWAYS, *(name for point in points for name in point.typed)]))
+    rows = [_row(point, options, outcomes[point.key]) for point in points]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _row(point: Point, options: Sequence[str], outcome: Outcome) -> Row:
+    rate_bps, delay_s = LINK_DEFAULTS[point.typed["backend"]]
+    values = {name: getattr(Experiment, name, None) for name in options}
+    values |= {"link_rate": rate_bps, "link_delay": delay_s}
+    values |= {name: normalised(name, value) for name, value in point.typed.items()}
+    row = {_WITH_UNIT.get(name, name): value for name, value in values.items()}
+    row |= {"status": outcome.status, **dict.fromkeys(_FIGURES)}
+    if outcome.results:
+        row |= outcome.results.results[0].model_dump(include={"size_bytes", *_FIGURES})
+    return row | outcome.model_dump(exclude={"results"})
+
+
+def _as_text(cell: object) -> object:
+    """An apostrophe stops a spreadsheet from running a name as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

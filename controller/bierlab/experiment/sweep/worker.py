@@ -1,0 +1,54 @@
+"""A process that runs points: a JSON request on each line of its input, an Outcome in reply."""
+
+import json
+import os
+import platform
+import sys
+from queue import SimpleQueue
+from threading import Thread
+from time import time
+
+from bierlab.errors import BierlabError, RunFailed
+from bierlab.experiment.runner import run
+from bierlab.experiment.spec import Experiment
+from bierlab.experiment.sweep import cores, identity
+from bierlab.experiment.sweep.grid import Settings
+from bierlab.experiment.sweep.outcome import Outcome
+
+
+def main() -> None:
+    requests: SimpleQueue[str] = SimpleQueue()
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a user's topology script may print
+    Thread(target=_listen, args=(requests,), daemon=True).start()
+    while True:
+        print(_attempt(**json.loads(requests.get())).model_dump_json(), file=replies, flush=True)
+
+
+def _listen(requests: "SimpleQueue[str]") -> None:
+    """The input closes when the sweep ends, even by SIGKILL. A lab then dies with its caller."""
+    for line in sys.stdin:
+        requests.put(line)
+    os._exit(0)
+
+
+def _attempt(settings: Settings, key: str) -> Outcome:
+    outcome = Outcome(machine=platform.node())
+    try:
+        if identity.key(settings) != key:
+            raise RunFailed(
+                f"{outcome.machine} has other bierlab code or input files than the sweep began with"
+            )
+        with cores.claimed(settings["backend"]):
+            outcome.started_s = time()
+            outcome.results = run(Experiment(**settings))
+            outcome.wall_s = time() - outcome.started_s
+    except BierlabError as error:
+        outcome.error = str(error)
+    except Exception as error:
+        outcome.error = f"{type(error).__name__}: {error}"
+    return outcome
+
+
+if __name__ == "__main__":
+    main()
