@@ -110,6 +110,8 @@ def test_a_stopped_switch_holds_up_no_other_and_gets_the_changes_that_it_missed(
         any_lab.add_group(GROUP, ["h1"])
         any_lab.set_link("l1", "s1", False)
         assert any_lab.status().lost == ["l3"]
+        with pytest.raises(RunFailed, match="switch l3 is stopped"):
+            any_lab.check()
         assert send(any_lab, Probe("h3", [GROUP])).received == {"h1": 1}
     finally:
         any_lab.restart("l3")

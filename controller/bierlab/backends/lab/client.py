@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from bierlab.backends.lab import channel, launch
 from bierlab.backends.lab.spec import Identity, Status
-from bierlab.errors import BadInput, RunFailed
+from bierlab.errors import BadInput
 
 if TYPE_CHECKING:
     from socket import socket as Socket
@@ -95,9 +95,8 @@ class Lab:
         return cast(Status, self.ask("status"))
 
     def check(self) -> None:
-        """Raise RunFailed if a switch or the controller has died since we attached."""
-        if deaths := self.ask("deaths")[self._deaths_seen :]:
-            raise RunFailed(deaths[0])
+        """Raise RunFailed if a switch is stopped, or has died since we attached."""
+        self.ask("check", self._deaths_seen)
 
     def link_bytes(self) -> list[int]:
         """For each of `topology.arcs`, the bytes delivered or lost; queue drops are left out."""

@@ -119,6 +119,8 @@ def stop(name: str) -> None:
         return
     try:
         channel.request(name, "finish", timeout_s=_STOP_TIMEOUT_S)
+    except RunFailed as failure:
+        raise RunFailed(f"the lab is down, but not cleanly: {failure}") from None
     finally:
         with suppress(ProcessLookupError):
             os.kill(first_pid, signal.SIGKILL)

@@ -47,7 +47,7 @@ def missing(backend: str) -> str | None:
 def missing_bmv2() -> str | None:
     if shutil.which(BMV2):
         return None
-    return f"{BMV2} is not on PATH; install BMv2 (docs/install.md) or use --backend builtin"
+    return f"{BMV2} is not on PATH; docs/install.md says how to get BMv2"
 
 
 def missing_tools() -> str | None:

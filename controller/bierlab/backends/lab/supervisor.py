@@ -23,7 +23,7 @@ from bierlab.backends.lab.spec import (
     Status,
 )
 from bierlab.backends.lab.switches import remotes
-from bierlab.errors import BadInput, BierlabError, unknown
+from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
 from bierlab.topology.graph import Link, Remote, Topology
 
 _CRASH_LOOP_DEATHS, _CRASH_LOOP_S = 3, 10
@@ -91,7 +91,7 @@ class Supervisor:
             groups=self._groups,
             unreachable=self.control("unreachable") if self._controller else [],
             lost=self.control("lost") if self._controller else [],
-            deaths=self.deaths(),
+            deaths=[f"{name} ({how})" for name, _, how in self._deaths],
         )
 
     # Requests that the controller or the emulation answers
@@ -204,9 +204,12 @@ class Supervisor:
                 if isinstance(outcome, BierlabError):
                     self._deaths.append((name, now_s, f"its restart failed: {outcome}"))
 
-    def deaths(self) -> list[str]:
-        kind = {CONTROLLER: "the"}
-        return [f"{kind.get(name, 'switch')} {name} died ({how})" for name, _, how in self._deaths]
+    def check(self, deaths_seen: int) -> None:
+        for name, _, how in self._deaths[deaths_seen:]:
+            if name != CONTROLLER:  # The switches forward without it.
+                raise RunFailed(f"switch {name} died ({how})")
+        if stopped := {*self._process_names()} - {*self._children(), CONTROLLER}:
+            raise RunFailed(f"switch {min(stopped)} is stopped; `bierlab restart` starts it")
 
     def stop(self, name: str) -> str:
         """End a switch or the controller, and say how it ended."""
