@@ -43,7 +43,7 @@ class Rig:
     def __init__(self, device, pid, far_ends):
         self.device, self._pid, self._far_ends = device, pid, far_ends
         self.sender_s = 0.0
-        """Time on a CPU inside `send` calls, which is where a switch in the kernel does its work."""
+        """Time on a CPU inside `send` calls, where a switch in the kernel does its work."""
 
     def delivered(self):
         """Frames that have come out of each port, from port 1 on."""

@@ -69,8 +69,8 @@ def parallel_links():
         ("torus:dims=5x5", 1),
         (parallel_links(), 1),
         ("torus:dims=4x4", 1.1),
-        ("torus:dims=4x4x4", 1.15),
-        ("hyperx:dims=3x3x3", 1.15),
+        ("torus:dims=4x4x4", 1.1),
+        ("hyperx:dims=3x3x3", 1),
     ],
     ids=lambda value: getattr(value, "name", None),
 )

@@ -15,6 +15,8 @@ from bierlab.switch.entries import TableEntry
 from bierlab.topology.graph import Port, Topology
 from bierlab.wire.bier import bfr_ids
 
+_SHOWN = ("bift", "ports", "groups")
+
 
 class BiftRow(TypedDict):
     sub_domain: int
@@ -62,9 +64,6 @@ def describe(topology: Topology, switch: str, device: Device) -> SwitchTables:
         groups=_group_rows(topology, tables["groups"]),
         drops=read_drops(device),
     )
-
-
-_SHOWN = ("bift", "ports", "groups")
 
 
 def bit_names(topology: Topology, sub_domain: int, si: int, bitstring: int) -> list[str]:

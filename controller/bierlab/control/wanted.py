@@ -1,7 +1,7 @@
 """Every entry that a topology calls for, apart from its groups. Nothing here touches a switch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from bierlab.control import bift, ip, ports
@@ -17,6 +17,8 @@ from bierlab.topology.graph import Arc, Link, Port, Topology
 TABLES = {"sub_domains", "bift", "ports", "addresses", "groups", "macs"}
 MAX_HOSTS = 4096
 """Sets 0 to 15."""
+
+_BySwitch = Mapping[str, Sequence[Entry]]
 
 
 class Wanted(NamedTuple):
@@ -42,7 +44,7 @@ def check_fits(topology: Topology) -> None:
     if len(topology.hosts) > MAX_HOSTS:
         raise BadInput(f"the switches take at most {MAX_HOSTS} hosts; {remedy}")
     for switch, numbers in _ports(topology).items():
-        if max(numbers) > bift.MAX_PORT:
+        if max(numbers, default=0) > bift.MAX_PORT:
             problem = f"{switch} uses port {max(numbers)}, and a switch has only {bift.MAX_PORT}"
             raise BadInput(f"{problem}; {remedy}")
     check_groups_fit(topology)
@@ -58,30 +60,49 @@ def wanted(topology: Topology, down: frozenset[Link], port_blocks: int) -> Wante
     routes = {each: Routes(topology, each, down) for each in sub_domains(topology)}
     te = TeBits(topology)
     _check_bift_size(topology, routes, te)
-    numbers, unicast = _ports(topology), ip.unicast_entries(topology)
     dead = {end for link in down for end in (link.a, link.b)}
     tunnels = _tunnels(topology, dead)
-    adjacencies = [te.adjacencies(si) for si in range(te.sets)]
-    hosts = {port: topology.host(name).bfr_id for name, port in topology.attachment.items()}
-    tables = {}
-    for i, name in enumerate(switch.name for switch in topology.switches):
-        blocks = bift.Blocks.of(numbers[name], port_blocks)
-        entries = [*bift.multicast_groups(blocks), *unicast.get(name, ())]
-        for port in (Port(name, number) for number in blocks.ports):
-            if port in hosts:
-                entries.append(ports.to_host(port.number, hosts[port]))
-            elif port in dead and port in tunnels:
-                entries.append(tunnels[port])
-            else:
-                entries.append(ports.to_switch(port.number))
-        for sub_domain, each in routes.items():
-            entries.append(bift.spread_entry(sub_domain, each.variants))
-            entries += bift.bift_entries(sub_domain, each.masks(i), ip.set_count(topology), blocks)
-        if te.fits:
-            entries.append(bift.spread_entry(TE, 1))
-            entries += [bift.te_entry(TE, si, a[name], blocks) for si, a in enumerate(adjacencies)]
-        tables[name] = index(entries)
+    blocks = {name: bift.Blocks.of(each, port_blocks) for name, each in _ports(topology).items()}
+    parts: list[_BySwitch] = [
+        {name: bift.multicast_groups(each) for name, each in blocks.items()},
+        _port_entries(topology, blocks, {end: tunnels[end] for end in dead if end in tunnels}),
+        ip.unicast_entries(topology),
+        _te_entries(te, blocks),
+        *(_bift_entries(sub_domain, each, blocks) for sub_domain, each in routes.items()),
+    ]
+    tables = {name: index(e for part in parts for e in part.get(name, ())) for name in blocks}
     return Wanted(tables, routes, tunnels)
+
+
+def _port_entries(
+    topology: Topology, blocks: Mapping[str, bift.Blocks], tunnels: Mapping[Port, TableEntry]
+) -> _BySwitch:
+    special = {
+        port: ports.to_host(port.number, topology.host(name).bfr_id)
+        for name, port in topology.attachment.items()
+    }
+    special.update(tunnels)
+    return {
+        name: [special.get(Port(name, number)) or ports.to_switch(number) for number in each.ports]
+        for name, each in blocks.items()
+    }
+
+
+def _bift_entries(sub_domain: int, routes: Routes, blocks: Mapping[str, bift.Blocks]) -> _BySwitch:
+    spread, sets = bift.spread_entry(sub_domain, routes.variants), ip.set_count(routes.topology)
+    return {
+        name: [spread, *bift.bift_entries(sub_domain, routes.masks(i), sets, blocks[name])]
+        for i, name in enumerate(switch.name for switch in routes.topology.switches)
+    }
+
+
+def _te_entries(te: TeBits, blocks: Mapping[str, bift.Blocks]) -> _BySwitch:
+    entries = {name: [bift.spread_entry(TE, 1)] if te.fits else [] for name in blocks}
+    for si in range(te.sets):
+        adjacencies = te.adjacencies(si)
+        for name, each in blocks.items():
+            entries[name].append(bift.te_entry(TE, si, adjacencies[name], each))
+    return entries
 
 
 def _check_bift_size(topology: Topology, routes: Mapping[int, Routes], te: TeBits) -> None:
@@ -95,10 +116,10 @@ def _check_bift_size(topology: Topology, routes: Mapping[int, Routes], te: TeBit
 
 def _ports(topology: Topology) -> dict[str, set[int]]:
     """Each switch's ports. Idle optical ones count, so that rewiring changes only BIFTs."""
-    numbers = defaultdict(set)
+    numbers: dict[str, set[int]] = {switch.name: set() for switch in topology.switches}
     cabled: Iterable[Port] = (end for link in topology.links for end in (link.a, link.b))
     for port in (*cabled, *(port for ocs in topology.optical for port in ocs.ports)):
-        if port.node not in topology.attachment:
+        if port.node in numbers:
             numbers[port.node].add(port.number)
     return numbers
 

@@ -15,7 +15,7 @@ class TeBits:
     """Which bit names which host and link.
 
     Each SI has some hosts, in rank order from the lowest bit, and then every cable between
-    switches. A cable has one bit for both directions (RFC 9262 section 5.1.1). Circuits have none,
+    switches. A cable has one bit for both directions. Circuits have none,
     since a bitstring that outlives a rewiring could duplicate packets.
     """
 

@@ -31,5 +31,5 @@ def listed_ids(id_list: int) -> list[int]:
 
 def list_header(id_list: int, sub_domain: int = 0, **fields: Any) -> BIER:
     """The BIER header for one of `id_lists`. `fields` sets its other fields."""
-    bift_id = LENGTH_CODE << 16 | sub_domain << 8
-    return BIER(**{"bift_id": bift_id, "bsl": LENGTH_CODE, "bitstring": id_list} | fields)
+    fields = {"bift_id": LENGTH_CODE << 16 | sub_domain << 8, "bsl": LENGTH_CODE} | fields
+    return BIER(bitstring=id_list, **fields)
