@@ -71,6 +71,7 @@ def run(
 ) -> None:
     """Run a collective, check every byte, and print time and bytes beside the lower bound."""
     given = {key: value for key, value in locals().items() if value not in (None, "")}
+    given.pop("op", None)
     from bierlab.cli import progress
     from bierlab.experiment.runner import prepare
 
@@ -84,7 +85,7 @@ def run(
         if size or not (minbytes and maxbytes):
             raise BadInput("give either --size, or both -b and -e, as in -b 64K -e 16M -f 2")
         given["size"] = size_range(**span)
-    prepared = prepare(Experiment(**given | {"op": op}))
+    prepared = prepare(Experiment(op, **given))
     _announce(prepared)
     with progress.shown() as advance:
         results = prepared.run(advance)

@@ -1,0 +1,30 @@
+"""`bierlab report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer()
+
+
+@app.command()
+def report(
+    results: Annotated[
+        list[Path], Argument(metavar="RESULTS...", help="Files of `run --json`; sweeps' folders.")
+    ],
+    out: Annotated[Path, Option("--out", "-o", help="The page to write.")] = Path("report.html"),
+    figures: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Also save each figure here, as SVG and PDF.")
+    ] = None,
+) -> None:
+    """Draw results on one HTML page that opens offline."""
+    from bierlab.report.loading import load
+    from bierlab.report.page import write_report
+
+    loaded = [load(path) for path in dict.fromkeys(results)]
+    runs = [run for each in loaded for run in each.runs]
+    failed = [point for each in loaded for point in each.failed]
+    *images, page = write_report(runs, out, figures=figures, failed=failed)
+    print(f"wrote {page}" + f", and {len(images)} files in {figures}" * bool(figures))

@@ -1,0 +1,78 @@
+"""Chooses the figures of a study, and says what each shows."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from bierlab.optical.files import parse_problem
+from bierlab.optical.plan import Plan, given_plan
+from bierlab.report.comparison import bars_figure, lines_figure
+from bierlab.report.drawing import is_multicast, label
+from bierlab.report.link_loads import map_figure, ranking_figure, rivals
+from bierlab.report.results import Result
+from bierlab.report.studies import SIZE, Study, Trend
+from bierlab.report.timeline import timeline_figure
+from bierlab.topology.graph import Topology
+from bierlab.units import format_size, format_time
+
+_SPREAD = " Each is a median; a thin line spans the runs."
+
+
+class Drawing(NamedTuple):
+    name: str
+    figure: Figure
+    caption: str
+
+
+def study_drawings(study: Study) -> Iterator[Drawing]:
+    results, largest = study.results, study.largest
+    spread, at_size = _SPREAD * study.has_repeats, ""
+    if not study.has_sizes:
+        yield Drawing("time", bars_figure(results), f"Time and bytes of each algorithm.{spread}")
+    else:
+        figure = lines_figure(SIZE, [(result.size_bytes, result) for result in results])
+        yield Drawing("time", figure, f"Time and bytes against size.{spread}")
+        at_size = f" at {format_size(largest[0].size_bytes)}"
+    at_size += " in the first run" * study.has_repeats
+    if counted := [result for result in largest if result.links]:
+        yield _loads(study.topology, counted, at_size)
+    if planned := [result for result in largest if "plan" in result.details.get("ocs", {})]:
+        caption = f"The circuits as planned{at_size}. A triangle marks when a step really ended."
+        yield Drawing("circuits", _timeline(planned), caption)
+
+
+def trend_drawing(trend: Trend) -> Drawing:
+    held = ", ".join(f"{name.replace('_', '-')} {value}" for name, value in trend.held.items())
+    caption = f"Against {trend.axis.label}, with {held}."
+    if len({(place, result.algo) for place, result in trend.points}) < len(trend.points):
+        caption += _SPREAD
+    name = trend.axis.label.split(" on ")[0].replace(" ", "-")
+    return Drawing(name, lines_figure(trend.axis, trend.points), caption)
+
+
+def _loads(topology: Topology | None, results: Sequence[Result], at_size: str) -> Drawing:
+    pair = rivals(results)
+    if not (topology and (figure := map_figure(topology, pair))):
+        return Drawing("links", ranking_figure(results), f"The load of every link{at_size}.")
+    mixed = len({is_multicast(result.algo) for result in pair}) > 1
+    which = ": multicast beside the unicast algorithm that moved the fewest" * mixed
+    return Drawing("links", figure, f"Bytes on each link and direction{at_size}{which}.")
+
+
+def _timeline(results: Sequence[Result]) -> Figure:
+    plans = {f"{label(r.algo)}, {label(r.details['ocs']['way'])}": _plan(r) for r in results}
+    figure = timeline_figure(plans)
+    for axes, result in zip(figure.axes, results, strict=True):
+        ends_s = result.details["ocs"]["step_ends_s"]
+        axes.plot(ends_s, [-0.6] * len(ends_s), "v", color="#d55e00", ms=6, clip_on=False)
+        axes.set_xlim(0, max(axes.get_xlim()[1], 1.01 * max(ends_s, default=0)))
+        title = f"{axes.get_title('left')} planned, {format_time(result.completion_s)} measured"
+        axes.set_title(title, loc="left", fontsize=11, pad=8, parse_math=False)
+    return figure
+
+
+def _plan(result: Result) -> Plan:
+    data = result.details["ocs"]["plan"]
+    shares = tuple(tuple(mb * 1e6 for mb in step["mbytes_per_plane"]) for step in data["steps"])
+    return given_plan(parse_problem(data), shares)

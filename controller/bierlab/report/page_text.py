@@ -1,0 +1,69 @@
+"""What the page says about one study, beside its figures."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from bierlab.report import repeat, table
+from bierlab.report.circuits import circuit_notes
+from bierlab.report.model_notes import model_notes
+from bierlab.report.results import Result, Results
+from bierlab.report.studies import Study
+from bierlab.topology.graph import Topology
+from bierlab.units import format_rate, format_size, format_time
+
+
+def section_text(study: Study, topology_file: str) -> dict[str, Any]:
+    """Values for page.html. The cells and the verdict are those of the terminal's table."""
+    runs, results, first = study.runs, study.results, study.runs[0]
+    saved = topology_file if repeat.needs_topology_file(first, study.topology) else None
+    return {
+        "op": study.op,
+        "ranks": results[0].ranks,
+        "run": first,
+        "settings": repeat.settings(first),
+        "links": _link_settings(study.topology) if study.topology else "",
+        "headings": table._HEADINGS,
+        "rows": [(run.arguments.get("seed"), r, _cells(r)) for run in runs for r in run.results],
+        "repeats": study.has_repeats,
+        "seeds": len({str(run.arguments.get("seed")) for run in runs}) > 1,
+        "wrong": _unique(result.algo for result in results if result.wrong),
+        "checked": all(result.wrong is not None for result in results),
+        "cpu_limited": any(result.cpu_limited for result in results),
+        "at_size": study.has_sizes and format_size(study.largest[0].size_bytes),
+        "verdict": table._verdict(study.medians),
+        "notes": _unique(note for run in runs for note in _notes(run)),
+        "encodings": "\n".join(model_notes(first.results)).strip("\n"),
+        "commands": _unique(line for run in runs for line in repeat.commands(run, saved)),
+        "topology_file": saved,
+        "versions": _unique(" ".join(pair) for run in runs for pair in run.versions.items()),
+    }
+
+
+def _cells(result: Result) -> list[str]:
+    """A file need not give the size, and then has no bandwidths either."""
+    unknown = () if result.size_bytes else ("size", "algbw", "busbw")
+    cells = zip(table._HEADINGS, table._row(result), strict=True)
+    return ["-" if heading in unknown else cell for heading, cell in cells]
+
+
+def _link_settings(topology: Topology) -> str:
+    def span(values: list[float], show: Callable[[float], str]) -> str:
+        return " to ".join(_unique([show(min(values)), show(max(values))]))
+
+    rates = span([link.rate_bps or 0 for link in topology.links], format_rate)
+    delays = span([link.delay_s or 0 for link in topology.links], format_time)
+    losses = span([100 * (link.loss or 0) for link in topology.links], "{:g}%".format)
+    return f"links of {rates}, with {delays} of delay and {losses} loss"
+
+
+def _notes(run: Results) -> Iterator[str]:
+    sized = len({result.size_bytes for result in run.results}) > 1
+    for result in run.results:
+        for note in circuit_notes(result):
+            yield f"{format_size(result.size_bytes)}, " * sized + note.strip()
+    yield from run.notes
+    yield from (f"left out: {reason}" for reason in run.skipped.values())
+
+
+def _unique(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(texts))

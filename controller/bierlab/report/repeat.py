@@ -1,0 +1,78 @@
+"""The commands that repeat a run."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from bierlab.backends.defaults import LINK_DEFAULTS
+from bierlab.errors import BadInput
+from bierlab.report.results import Results
+from bierlab.topology.graph import Topology
+from bierlab.topology.load import load_topology
+from bierlab.units import parse_fraction, parse_rate, parse_time
+
+NEUTRAL = {"groups": 1, "iters": 1, "loss": 0.0, "dtype": "int32", "repair": "sender"}
+"""Settings that are the same as leaving the option out."""
+_NOT_SETTINGS = "op", "algo", "size", "seed", "backend", "pcap", "name"
+
+
+def settings(run: Results) -> dict[str, Any]:
+    """What a run was given besides its operation, algorithms, sizes and seed."""
+    return {
+        name: value
+        for name, value in run.arguments.items()
+        if name not in _NOT_SETTINGS and value is not None and value != NEUTRAL.get(name)
+    }
+
+
+def needs_topology_file(run: Results, topology: Topology | None) -> bool:
+    """Whether options alone cannot rebuild it: it was a file, a lab's, or made in Python."""
+    spec = str(run.arguments.get("topo", "."))
+    if "name" in run.arguments or {".", "/"} & set(spec.partition(":")[0]):
+        return bool(run.topology)
+    try:
+        return topology is not None and _rebuilt(spec, run) != topology
+    except (BadInput, KeyError):
+        return True
+
+
+def _rebuilt(spec: str, run: Results) -> Topology:
+    rate_bps, delay_s = LINK_DEFAULTS[run.backend]
+    given = {"link_rate": f"{rate_bps}bit", "link_delay": f"{delay_s}s", "loss": 0} | settings(run)
+    return load_topology(spec).with_defaults(
+        parse_rate(str(given["link_rate"])),
+        parse_time(str(given["link_delay"])),
+        parse_fraction(str(given["loss"])),
+    )
+
+
+def commands(run: Results, topology_file: str | None) -> list[str]:
+    """There are none for a file that does not record its arguments."""
+    if "op" not in run.arguments or not run.results:
+        return []
+    own = {"topo": topology_file} if topology_file else {}
+    options = settings(run) | own | {"backend": run.backend, "seed": run.arguments.get("seed")}
+    # Not the algorithms asked for: naming one that was left out as unsuited is an error.
+    options["algo"] = ",".join(dict.fromkeys(result.algo for result in run.results))
+    start = ["bierlab", "run", str(run.arguments["op"]), *words(options)]
+    return [shlex.join([*start, *sizes]) for sizes in _size_options(run.arguments.get("size"))]
+
+
+def words(options: Mapping[str, Any]) -> list[str]:
+    pairs = ((f"--{name.replace('_', '-')}", value) for name, value in options.items())
+    return [word for flag, value in pairs if value is not None for word in (flag, str(value))]
+
+
+def _size_options(size: Any) -> list[list[str]]:
+    sizes = size if isinstance(size, list | tuple) else [size]
+    if factor := _common_factor(sizes):
+        return [["-b", str(sizes[0]), "-e", str(sizes[-1]), "-f", str(factor)]]
+    return [words({"size": each}) for each in sizes]
+
+
+def _common_factor(sizes: Sequence[Any]) -> int | None:
+    if len(sizes) < 2 or not all(isinstance(size, int) and size > 0 for size in sizes):
+        return None
+    factor: int = sizes[1] // sizes[0]
+    return factor if factor > 1 and all(b == a * factor for a, b in pairwise(sizes)) else None

@@ -1,0 +1,80 @@
+import pytest
+
+from bierlab.report import link_loads
+from bierlab.report.figures import study_drawings, trend_drawing
+from bierlab.report.results import Results
+from bierlab.report.studies import studies, trends
+from support.reports import DATA, edited, plain
+
+
+def figures(*runs):
+    (study,) = studies(runs)
+    return {drawing.name: drawing.figure for drawing in study_drawings(study)}
+
+
+def lines(axes):
+    return {line.get_label(): line.get_xydata().tolist() for line in axes.lines}
+
+
+def legend(figure):
+    return [text.get_text() for text in figure.legends[0].get_texts()]
+
+
+def test_time_is_drawn_against_size_with_the_bound():
+    ring = [result for result in edited().results if result.algo == "ring"]
+    figure = figures(edited())["time"]
+    time, wire = map(lines, figure.axes)
+    assert time["ring"] == [[r.size_bytes, r.completion_s] for r in ring]
+    assert time["lower bound"] == [[r.size_bytes, r.bound_s] for r in ring]
+    assert wire["ring"] == [[r.size_bytes, r.wire_bytes] for r in ring]
+    assert legend(figure) == ["multicast", "ring", "lower bound"]
+
+
+def test_seeds_are_one_study_drawn_as_their_median():
+    runs = [edited(seed=seed, slower=slower) for seed, slower in enumerate([9, 1, 2])]
+    drawn = lines(figures(*runs)["time"].axes[0])["ring"][-1][1]
+    assert drawn == runs[2]["ring"].completion_s == studies(runs)[0].medians[1].completion_s
+
+
+def test_a_cpu_limited_time_is_marked_on_lines_and_bars():
+    limited = edited(result={"cpu_limited": True})
+    assert legend(figures(limited)["time"])[-1].startswith("CPU-limited")
+    one_size = limited.model_copy(update={"results": limited.results[:2]})
+    time, wire = figures(one_size)["time"].axes
+    assert [text.get_text().endswith("(CPU)") for text in time.texts] == [True, True]
+    assert not any("CPU" in text.get_text() for text in wire.texts)
+
+
+def test_a_setting_that_varies_becomes_an_axis():
+    runs = [edited(loss="2%", slower=3), edited(), edited(loss=0.01, slower=2, iters=5)]
+    (trend,) = trends(studies(runs))
+    time_s = runs[1]["ring"].completion_s
+    drawn = lines(trend_drawing(trend).figure.axes[0])
+    assert drawn["ring"] == [[0, time_s], [0.02, 3 * time_s]]
+
+
+@pytest.mark.parametrize("name", ["format1", "format1-circuits"])
+def test_the_map_holds_every_byte_on_its_own_link(monkeypatch, name):
+    seen, real = [], link_loads.topology_figure
+    monkeypatch.setattr(link_loads, "topology_figure", lambda *a: seen.extend(a) or real(*a))
+    run = Results(**plain(name))
+    figures(run)
+    topology, panels = seen
+    for title, loads in panels.items():
+        arcs = zip(topology.arcs, loads, strict=True)
+        drawn = sorted((arc.src.node, arc.dst.node, load) for arc, load in arcs if load)
+        links = run[title.partition(":")[0]].links
+        assert drawn == sorted((x.src, x.dst, x.wire_bytes) for x in links if x.wire_bytes)
+
+
+def test_multicast_is_shown_beside_the_leanest_unicast():
+    ours, ring = edited().results[:2]
+    lean = ring.model_copy(update={"algo": "lean", "wire_bytes": 1, "completion_s": 9})
+    assert link_loads.rivals([ring, ours, lean]) == [ours, lean]
+
+
+def test_the_timeline_marks_when_each_step_really_ended():
+    run = Results.load(DATA / "format1-circuits.json")
+    (axes,) = figures(run)["circuits"].axes
+    assert list(axes.lines[-1].get_xdata()) == run.results[0].details["ocs"]["step_ends_s"]
+    assert axes.get_xlim()[1] > run.results[0].completion_s
