@@ -4,8 +4,6 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-from bierlab.switch.layout import Layout
-
 ARGUMENTS = 3
 """How many words each function of a pipeline takes."""
 INSTRUCTION = struct.Struct("<BBhi")
@@ -29,8 +27,6 @@ class Map(IntEnum):
 
 
 class NativeCode(NamedTuple):
-    layout: Layout
-    reads_queue_depth: bool
     object_file: bytes
     scratch_bytes: int
 

@@ -1,5 +1,6 @@
 """Where a switch forwards: in the kernel if it can, and otherwise in this process."""
 
+import errno
 import os
 import platform
 import re
@@ -13,7 +14,7 @@ from typing import Literal
 from bierlab.switch import ports
 from bierlab.switch.kernel import bpf
 from bierlab.switch.kernel.target import KernelTarget
-from bierlab.switch.layout import Fault
+from bierlab.switch.layout import TO_USER_SPACE, Fault
 from bierlab.switch.ports import KernelPorts, UserPorts
 from bierlab.switch.program import Program
 from bierlab.switch.status import Code, Refused
@@ -22,10 +23,21 @@ from bierlab.switch.target import Pipeline, Target
 Mode = Literal["auto", "ebpf", "user"]
 OLDEST_KERNEL = (6, 6)
 _TURN_S = 0.25
+_REASON_LENGTH = 100
 
 
 def why_not_ebpf(program: Program | None = None) -> str | None:
-    """What stands in the way of eBPF on this machine, or for this program, if anything does."""
+    """What stands in the way of eBPF on this machine, or for this program, if anything does.
+
+    The program is then compiled for wherever it will run. If that is nowhere, this raises.
+    """
+    obstacle = _obstacle(program)
+    if obstacle and program:
+        Target(program)
+    return obstacle
+
+
+def _obstacle(program: Program | None) -> str | None:
     if platform.machine() != "x86_64":  # the store relies on stores being seen in order
         return "the eBPF datapath is for x86-64 only"
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < OLDEST_KERNEL:
@@ -45,9 +57,9 @@ def why_not_ebpf(program: Program | None = None) -> str | None:
 def _explained(error: OSError | Refused) -> str:
     if isinstance(error, Refused):
         return str(error)
-    if error.strerror == os.strerror(1):
+    if error.strerror == os.strerror(errno.EPERM):
         return "eBPF needs real root"
-    return f"the kernel refused the program as eBPF: {error.strerror}"
+    return f"the kernel refused the program: {str(error.strerror)[:_REASON_LENGTH]}"
 
 
 @dataclass(frozen=True)
@@ -71,12 +83,16 @@ class Datapath:
     def prepare(self, program: Program) -> Pipeline:
         """A pipeline that is ready to run. The running one is not disturbed."""
         settings, seed = self._settings, secrets.randbits(64)
+        to_controller = {} if settings.cpu_port is None else {settings.cpu_port: TO_USER_SPACE}
         if settings.mode != "user":
             obstacle = why_not_ebpf()
             try:
                 if not obstacle:
                     return KernelTarget(
-                        program, self._indexes, seed=seed, drop_port=settings.drop_port
+                        program,
+                        self._indexes | to_controller,
+                        seed=seed,
+                        drop_port=settings.drop_port,
                     )
             except (OSError, Refused) as error:
                 obstacle = _explained(error)

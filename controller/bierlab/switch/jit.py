@@ -6,6 +6,8 @@ from typing import Any
 
 from llvmlite import binding
 
+from bierlab.switch.compiled import NativeCode
+
 ENTRY = "process"
 IMPORTS = (
     "PyBytes_AsString",
@@ -32,12 +34,13 @@ def target_machine() -> Any:
 
 
 class Loaded:
-    def __init__(self, object_file: bytes) -> None:
+    def __init__(self, code: NativeCode) -> None:
+        self.scratch_bytes = code.scratch_bytes
         for name in IMPORTS:
             address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p)
             binding.add_symbol(name, address.value)
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
-        self._engine.add_object_file(binding.ObjectFileRef.from_data(object_file))
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(code.object_file))
         self._engine.finalize_object()
         self.process: Callable[[int, int, int, bytes, int], list[tuple[int, bytes]]] = _PROTOTYPE(
             self._engine.get_function_address(ENTRY)

@@ -137,3 +137,4 @@ class Layout:
     counters: Mapping[str, Array]
     registers: Mapping[str, RegisterLayout]
     size_bytes: int
+    reads_queue_depth: bool

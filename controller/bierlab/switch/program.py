@@ -11,35 +11,38 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import llvmlite
 
 from bierlab.errors import BadInput
 from bierlab.files import write_whole
 from bierlab.switch.agreement import agreed
-from bierlab.switch.compiled import KernelCode, NativeCode
+from bierlab.switch.compiled import KernelCode
 from bierlab.switch.jit import Loaded
+from bierlab.switch.layout import Layout
 from bierlab.switch.schema import Schema
 from bierlab.switch.status import Code, Refused
 
 MAX_JSON_BYTES = 64 << 20
-T = TypeVar("T")
 
 
 class Program:
-    """Raises `Refused`, naming the construct, for a program that the switch cannot run."""
+    """Code is compiled when a switch first needs it.
+
+    Making a Program or a switch raises `Refused`, by name, for a construct that cannot be run.
+    """
 
     def __init__(self, bmv2_json: str, p4info_text: str | Schema) -> None:
         self._json = bmv2_json
         schema = _cached(_read_schema, p4info_text) if isinstance(p4info_text, str) else p4info_text
-        self.native: NativeCode = _cached(_compile, "native", bmv2_json)
-        self.layout, self.reads_queue_depth = self.native.layout, self.native.reads_queue_depth
+        self.layout: Layout = _cached(_compile, "layout", bmv2_json)
         self.schema = agreed(schema, self.layout)
+        self.reads_queue_depth = self.layout.reads_queue_depth
 
     @cached_property
     def loaded(self) -> Loaded:
-        return Loaded(self.native.object_file)
+        return Loaded(_cached(_compile, "native", self._json))
 
     @cached_property
     def kernel_code(self) -> KernelCode:
@@ -47,7 +50,15 @@ class Program:
         return code
 
 
-def _cached(make: Callable[..., T], *request: str) -> T:
+def _cached(make: Callable[..., Any], *request: str) -> Any:
+    """A refusal that `make` returns is kept too, and raised."""
+    result = _look_up_or_make(make, request)
+    if isinstance(result, Refused):
+        raise result
+    return result
+
+
+def _look_up_or_make(make: Callable[..., Any], request: tuple[str, ...]) -> Any:
     """Switches that start together wait for the first of them to compile."""
     digest = hashlib.sha256("\0".join((_compiler_version(), *request)).encode()).hexdigest()
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -60,7 +71,7 @@ def _cached(make: Callable[..., T], *request: str) -> T:
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return cast(T, pickle.loads(path.read_bytes()))
+            return pickle.loads(path.read_bytes())
         result = make(*request)
         with suppress(BadInput):
             write_whole(path, pickle.dumps(result))
@@ -76,16 +87,13 @@ def _read_schema(p4info_text: str) -> Schema:
 def _compile(*request: str) -> Any:
     command = [sys.executable, "-m", "bierlab.switch.lowering"]
     root = Path(__file__).parents[2]  # not the user's folder, whose modules would come first
-    done = subprocess.run(
-        command, input=pickle.dumps(request), capture_output=True, cwd=root, check=False
-    )
+    done = subprocess.run(command, input=pickle.dumps(request), capture_output=True, cwd=root)
+    if b"BPF stack limit" in done.stderr:
+        return Refused("the program needs more stack than eBPF has", Code.UNIMPLEMENTED)
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
-        raise Refused(f"LLVM could not compile the program: {said[-1]}", Code.UNIMPLEMENTED)
-    result = pickle.loads(done.stdout)
-    if isinstance(result, Refused):
-        raise result
-    return result
+        said = done.stderr.decode(errors="replace").strip().splitlines() or ["it was killed"]
+        raise Refused(f"the switch's compiler failed: {said[-1]}", Code.UNIMPLEMENTED)
+    return pickle.loads(done.stdout)
 
 
 @cache

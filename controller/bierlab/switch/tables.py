@@ -3,7 +3,7 @@
 import struct
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from bierlab.switch import layout
@@ -33,7 +33,7 @@ class Stored(NamedTuple):
 
 
 class TableStore:
-    def __init__(self, store: Store, table: TableLayout) -> None:
+    def __init__(self, store: Store, table: TableLayout, initial: Iterable[Row]) -> None:
         self._store, self.layout = store, table
         self._records, self._shapes = Pool(store, table.records), Pool(store, table.shapes)
         self._counters = table.counters and Pool(store, table.counters)
@@ -43,7 +43,7 @@ class TableStore:
         self._shape_at: dict[tuple[int, bytes], int] = {}
         self._users: Counter[tuple[int, bytes]] = Counter()
         self.set_default(table.default)
-        for row in table.initial:
+        for row in initial:
             if (row.key, row.priority) not in self._entries:
                 self.insert(row)
 

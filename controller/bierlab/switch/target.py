@@ -5,11 +5,11 @@ import mmap
 from collections.abc import Iterable
 
 from bierlab.switch import layout
-from bierlab.switch.entries import Change, Entry, TableEntry, Update
-from bierlab.switch.layout import Fault, Row
+from bierlab.switch.entries import Change, Entry, Match, Range, TableEntry, Ternary, Update
+from bierlab.switch.layout import Fault, Row, TableLayout
 from bierlab.switch.program import Program
 from bierlab.switch.replication import Replication
-from bierlab.switch.schema import Table, named
+from bierlab.switch.schema import Field, Table, named
 from bierlab.switch.status import Code, Refused
 from bierlab.switch.store import Store
 from bierlab.switch.tables import TableStore
@@ -22,9 +22,9 @@ class Pipeline:
         self.program, self.store = program, store
         store.set_word(layout.RANDOM, seed % 2**64)
         store.set_word(layout.DROP_PORT, drop_port)
-        described = {table.full_name for table in program.schema.tables.values()}
+        described = {table.full_name: table for table in program.schema.tables.values()}
         self._tables = {
-            name: TableStore(store, table)
+            name: TableStore(store, table, _initial_rows(table, described.get(name)))
             for name, table in program.layout.tables.items()
             if name in described or not table.is_fixed
         }
@@ -64,10 +64,11 @@ class Pipeline:
         return _entry(table, self._tables[table.full_name].default)
 
     def counter(self, name: str) -> dict[int, tuple[int, int]]:
-        """Packets and bytes by index, for every cell."""
+        """Packets and bytes by index, for the cells that have counted any."""
         counter = named("counter", name, self.program.schema.counters)
         cells = self.program.layout.counters[counter.full_name]
-        return dict(enumerate(map(self.store.counts, cells.offsets)))
+        counts = enumerate(map(self.store.counts, cells.offsets))
+        return {index: both for index, both in counts if both[0]}
 
     def direct_counter_at(self, entry: TableEntry) -> int:
         """Where in the store an entry's counter is, or 0 if its table has none."""
@@ -103,6 +104,25 @@ class Pipeline:
             stored.set_default(stored.layout.default)
 
 
+def _initial_rows(table: TableLayout, described: Table | None) -> Iterable[Row]:
+    """With keys as a controller writes them. In the JSON, an optional match is a ternary one."""
+
+    def canonical(field: Field, match: Match) -> Match:
+        if field.kind == "optional" and isinstance(match, Ternary):
+            return match.value if match.mask else None
+        if (
+            isinstance(match, Range) and match.low > match.high
+        ):  # P4 allows it, and it never matches
+            return match
+        return field.canonical(match)
+
+    if described is None:
+        return table.initial
+    return (
+        row._replace(key=tuple(map(canonical, described.fields, row.key))) for row in table.initial
+    )
+
+
 def _entry(table: Table, row: Row) -> TableEntry:
     action = next(a.name for a in table.actions.values() if a.full_name == row.action)
     return TableEntry(table.name, row.key, action, row.params, row.priority)
@@ -119,7 +139,7 @@ class Target(Pipeline):
         self, program: Program, *, seed: int = 0, drop_port: int = layout.DEFAULT_DROP_PORT
     ) -> None:
         store_bytes = program.layout.size_bytes
-        size = store_bytes + (program.native.scratch_bytes + 7) // 8 * 8
+        size = store_bytes + (program.loaded.scratch_bytes + 7) // 8 * 8
         memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
         super().__init__(program, Store(memory), seed, drop_port)
         self.queue_depths = self.store.links(layout.QUEUE_DEPTHS, layout.PORTS)

@@ -23,7 +23,8 @@ _BUSY = 1 << 31
 class KernelTarget(Pipeline):
     """Raises OSError if the kernel does not take the program.
 
-    Frames for a port in `ifindexes` go to that interface, and those for any other to `collect`.
+    `ifindexes` has the interface of each port, or TO_USER_SPACE for frames to `collect`. Without
+    it, all are collected.
     """
 
     def __init__(
@@ -47,11 +48,12 @@ class KernelTarget(Pipeline):
         store = Store(mmap.mmap(maps[Map.STORE], store_bytes), bpf.await_programs)
         super().__init__(program, store, seed, drop_port)
         store.set_word(layout.EPOCH_NS, time.monotonic_ns())
-        for port in range(layout.PORTS):
-            store.publish(layout.IFINDEXES + 4 * port, layout.TO_USER_SPACE)
-        for port, ifindex in (ifindexes or {}).items():
+        if ifindexes is None:
+            ifindexes = dict.fromkeys(range(layout.PORTS), layout.TO_USER_SPACE)
+        for port, ifindex in ifindexes.items():
             store.publish(layout.IFINDEXES + 4 * port, ifindex)
-            bpf.update_map(maps[Map.PORTS], ifindex, port)
+            if ifindex != layout.TO_USER_SPACE:
+                bpf.update_map(maps[Map.PORTS], ifindex, port)
         self.descriptor = self._own(_load(code, maps))
         self.outbox = maps[Map.OUTBOX]
         """Readable when there is something to collect."""

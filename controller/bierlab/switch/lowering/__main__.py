@@ -3,28 +3,29 @@
 It is a process of its own because an error inside LLVM ends the process.
 """
 
+import gc
 import json
 import pickle
 import sys
+from collections.abc import Callable
 from typing import Any
 
-from bierlab.switch.compiled import KernelCode, NativeCode
 from bierlab.switch.lowering.ebpf import compile_ebpf
 from bierlab.switch.lowering.native import compile_native
 from bierlab.switch.lowering.source import Source
-from bierlab.switch.lowering.traffic import QUEUE_DEPTH_FIELDS
 from bierlab.switch.status import Refused
 
 RECURSION_LIMIT = 20_000  # a search goes as deep as a control or an action is long
+PRODUCTS: dict[str, Callable[[Source], object]] = {
+    "layout": lambda source: source.layout,
+    "native": compile_native,
+    "ebpf": compile_ebpf,
+}
 
 
-def compile_for(platform: str, bmv2_json: str) -> NativeCode | KernelCode:
+def make(product: str, bmv2_json: str) -> object:
     try:
-        source = Source(_document(bmv2_json))
-        if platform == "ebpf":
-            return compile_ebpf(source)
-        reads_queue_depth = source.mentions(*QUEUE_DEPTH_FIELDS)
-        return NativeCode(source.layout, reads_queue_depth, *compile_native(source))
+        return PRODUCTS[product](Source(_document(bmv2_json)))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise Refused(
             f"the JSON is not what p4c-bm2-ss writes for v1model ({error!r}); compile it again"
@@ -40,9 +41,9 @@ def _document(bmv2_json: str) -> Any:
 
 if __name__ == "__main__":
     sys.setrecursionlimit(RECURSION_LIMIT)
-    result: object
+    gc.disable()  # all that is built stays in use
     try:
-        result = compile_for(*pickle.load(sys.stdin.buffer))
+        result = make(*pickle.load(sys.stdin.buffer))
     except Refused as refusal:
         result = refusal
     pickle.dump(result, sys.stdout.buffer)

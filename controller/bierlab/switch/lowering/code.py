@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from llvmlite import ir
@@ -26,10 +26,11 @@ class Address:
 
     def __add__(self, more: Word | int) -> "Address":
         if isinstance(more, int):
-            return replace(self, offset=self.offset + more)
+            return Address(self.offset + more, self.in_store, self.index)
         if more.constant is not None:
             return self + more.constant
-        return replace(self, index=more if self.index is None else self.index + more)
+        index = more if self.index is None else self.index + more
+        return Address(self.offset, self.in_store, index)
 
 
 STORE = Address(0, in_store=True)

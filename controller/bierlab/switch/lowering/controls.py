@@ -67,7 +67,8 @@ def _apply_table(code: Code, source: Source, spec: Any, go: flow.Go) -> None:
     record = _item(code, table.records, hit.choose(found, code.load(STORE + table.default_at, 4)))
     if table.counters:
         with code.when(hit):
-            cell = code.load(record + layout.RECORD_COUNTER, 4)
+            # The verifier must see that an atomic add is aligned.
+            cell = code.load(record + layout.RECORD_COUNTER, 4) & -layout.COUNTER_BYTES
             state.count(code, _item(code, table.counters, cell))
     actions = {source.actions[n]["name"]: source.actions[n] for n in spec["action_ids"]}
     choices = {

@@ -34,6 +34,7 @@ class Header:
     address: Address
     type: HeaderType
     wide: bool
+    is_metadata: bool
     rivals: tuple[int, ...] = ()
     """The distances to the other members of its union."""
 
@@ -51,7 +52,7 @@ class Header:
         return bool(varbit) and (place.start, place.bits) == (8 * varbit.start, 8 * len(varbit))
 
     def is_valid(self, code: Code) -> Word:
-        return code.load(self.address, 1)
+        return code.word(1) if self.is_metadata else code.load(self.address, 1)
 
     def mark_valid(self, code: Code) -> None:
         if self.wide:

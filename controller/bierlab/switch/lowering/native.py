@@ -9,6 +9,7 @@ from typing import Any
 from llvmlite import binding, ir
 
 from bierlab.switch import jit
+from bierlab.switch.compiled import NativeCode
 from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
 from bierlab.switch.lowering import scratch
 from bierlab.switch.lowering.code import POINTER, Address, Code
@@ -78,8 +79,8 @@ def _python(code: Code, name: str, *words: Word) -> Word:
     return code.word(_call(code, name, I64, *(word.ir for word in words)))
 
 
-def compile_native(source: Source) -> tuple[bytes, int]:
-    """An object file that defines `jit.ENTRY`, and the scratch bytes that it needs."""
+def compile_native(source: Source) -> NativeCode:
+    """An object file that defines `jit.ENTRY`."""
     traffic = Traffic(source, Native())
 
     def take_in(code: Code) -> None:
@@ -105,13 +106,17 @@ def compile_native(source: Source) -> tuple[bytes, int]:
     module = binding.parse_assembly(str(traffic.unit.module))
     entry = module.get_function(name)
     entry.name, entry.linkage = jit.ENTRY, "external"
-    return _optimised(module), traffic.unit.scratch_bytes + scratch.SLACK
+    return NativeCode(_optimised(module), traffic.unit.scratch_bytes + scratch.SLACK)
 
 
 def _optimised(module: Any) -> bytes:
     machine = jit.target_machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(2))
-    passes.getModulePassManager().run(module, passes)
+    passes = binding.create_new_module_pass_manager()  # -O2 compiles 2.6x slower for 8% gain
+    passes.add_dead_code_elimination_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(
+        module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
+    )
     return bytes(machine.emit_object(module))

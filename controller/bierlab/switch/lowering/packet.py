@@ -86,7 +86,8 @@ class Packet:
             kinds = [_header_type(self._types[header["header_type"]]) for header in run]
             if (sum(kind.size_bytes for kind in kinds) > WIDE_HEADER_BYTES) == wide:
                 for header, kind in zip(run, kinds, strict=True):
-                    self.headers[header["name"]] = Header(self._take(kind.size_bytes), kind, wide)
+                    at = self._take(kind.size_bytes)
+                    self.headers[header["name"]] = Header(at, kind, wide, header["metadata"])
         start = self._take(0)
         for header, (name, bits, *signed) in self._metadata_fields():
             if (bits > WIDE_FIELD_BITS) == wide:

@@ -1,6 +1,5 @@
 """A program's JSON, indexed, with the layout of its packet and of its store."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from bierlab.switch.lowering.packet import Packet
 from bierlab.switch.status import Code, Refused, unsupported
 
 MAX_STORE_BYTES = 1 << 30
+QUEUE_DEPTHS = ("enq_qdepth", "deq_qdepth")
 _UNSUPPORTED = {
     "meter_arrays": "meter",
     "learn_lists": "digest",
@@ -35,10 +35,11 @@ class Source:
         self.calculations = {each["name"]: each for each in document["calculations"]}
         self.errors: dict[str, int] = dict(document["errors"])
         self.packet = Packet(document)
-        self.primitives = {node["op"] for node in _nodes(document) if "parameters" in node}
+        nodes = _nodes(document)
+        self.primitives = {node["op"] for node in nodes if "parameters" in node}
         self._fields = {
             tuple(node[key])
-            for node in _nodes(document)
+            for node in nodes
             for key in ("value", "target")
             if isinstance(node.get(key), list) and node[key][:1] == ["standard_metadata"]
         }
@@ -77,7 +78,7 @@ class Source:
             )
             for register in self.document["register_arrays"]
         }
-        return Layout(tables, counters, registers, self._end + 64)
+        return Layout(tables, counters, registers, self._end + 64, self.mentions(*QUEUE_DEPTHS))
 
     def _table(self, table: Any) -> TableLayout:
         key = tuple(map(self._key_field, table["key"]))
@@ -125,14 +126,15 @@ class Source:
 
     def _initial(self, key: tuple[KeyField, ...], entries: Any) -> tuple[Row, ...]:
         """In the JSON the lowest priority wins, and in P4Runtime the highest."""
+        entries = sorted(entries, key=lambda each: each.get("priority", 0))
         ranked = any(field.kind not in ("exact", "lpm") for field in key)
         return tuple(
             self._row(
-                tuple(map(_match, entry["match_key"])),
+                tuple(map(_match, key, entry["match_key"])),
                 len(entries) - rank if ranked else 0,
                 entry["action_entry"],
             )
-            for rank, entry in enumerate(sorted(entries, key=lambda each: each.get("priority", 0)))
+            for rank, entry in enumerate(entries)
         )
 
     def _row(self, key: tuple[Match, ...], priority: int, call: Any) -> Row:
@@ -142,21 +144,23 @@ class Source:
         return Row(key, priority, action["name"], params)
 
 
-def _match(field: Any) -> Match:
-    if field["match_type"] == "range":
-        return Range(int(field["start"], 16), int(field["end"], 16))
-    value = int(field["key"], 16)
-    if field["match_type"] == "lpm":
-        return Lpm(value, field["prefix_length"])
-    if "mask" in field:
-        mask = int(field["mask"], 16)
+def _match(field: KeyField, given: Any) -> Match:
+    ones = (1 << field.bits) - 1
+    if given["match_type"] == "range":
+        return Range(int(given["start"], 16) & ones, int(given["end"], 16) & ones)
+    value = int(given["key"], 16) & ones
+    if given["match_type"] == "lpm":
+        return Lpm(value & ~(ones >> given["prefix_length"]), given["prefix_length"])
+    if "mask" in given:
+        mask = int(given["mask"], 16) & ones
         return Ternary(value & mask, mask)
     return value
 
 
-def _nodes(tree: Any) -> Iterator[Any]:
-    if isinstance(tree, dict):
-        yield tree
-    if isinstance(tree, dict | list):
-        for child in tree.values() if isinstance(tree, dict) else tree:
-            yield from _nodes(child)
+def _nodes(document: Any) -> list[Any]:
+    """Every object in the JSON."""
+    found = [document]
+    for value in found:
+        children = value.values() if isinstance(value, dict) else value
+        found += [child for child in children if isinstance(child, dict | list)]
+    return [value for value in found if isinstance(value, dict)]

@@ -16,7 +16,7 @@ MAX_SPINS = 1 << 23  # the most that bpf_loop allows
 
 @contextmanager
 def cell(code: Code, array: Array, index: Number) -> Iterator[Address]:
-    """As on BMv2, an index out of bounds does nothing."""
+    """An index out of bounds does nothing, as on a BMv2 built with its checks."""
     with code.when(index.is_below(array.length)):
         offset = code.bounded(index.limb(0) * array.item_bytes, array.end - array.start)
         yield STORE + array.start + offset

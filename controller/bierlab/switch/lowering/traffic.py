@@ -12,11 +12,10 @@ from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
 from bierlab.switch.lowering import controls, parser, scratch, state
 from bierlab.switch.lowering.backlog import Backlog
 from bierlab.switch.lowering.code import FAULTED, STORE, Code, Platform, Unit
-from bierlab.switch.lowering.source import Source
+from bierlab.switch.lowering.source import QUEUE_DEPTHS, Source
 from bierlab.switch.lowering.words import Word
 
 MAX_PASSES = 1 << 14
-QUEUE_DEPTH_FIELDS = ("enq_qdepth", "deq_qdepth")
 _CLONES = {"clone_ingress_pkt_to_egress", "clone_egress_pkt_to_egress"}
 
 
@@ -148,9 +147,9 @@ class Traffic:
         self._set(code, "packet_length", code.load(scratch.CURRENT_BYTES))
         self._stamp(code, "enq_timestamp")
         self._stamp(code, "egress_global_timestamp")
-        if self._source.mentions(*QUEUE_DEPTH_FIELDS):
+        if self._source.layout.reads_queue_depth:
             depth = code.load(STORE + layout.QUEUE_DEPTHS + (port & layout.PORTS - 1) * 4, 4)
-            for name in QUEUE_DEPTH_FIELDS:
+            for name in QUEUE_DEPTHS:
                 self._set(code, name, depth.at_most((1 << self._packet.standard(name).bits) - 1))
 
     def _clone(self, code: Code, instance: Instance) -> None:

@@ -1,0 +1,83 @@
+"""What BMv2 made of some entries and frames, kept so that tests need no BMv2.
+
+After a change in what a P4 program does, record them again:  cd tests && python -m support.vectors
+"""
+
+import json
+import lzma
+from pathlib import Path
+from typing import NamedTuple
+
+from bierlab.program import shipped
+from bierlab.switch import entries
+from support import arrivals, features
+from support.bmv2_pipe import Bmv2Pipe
+
+FOLDER = Path(__file__).parents[1] / "switch" / "vectors"
+SCENES = {
+    "leaf": (shipped, "drops", arrivals.of_a_busy_leaf),
+    "collectives": (shipped, "drops", arrivals.of_collectives),
+    "features": (
+        lambda: features.FEATURES,
+        "by_nibble",
+        lambda count, seed: (features.ENTRIES, list(features.arrivals(count, seed))),
+    ),
+}
+"""The program, the counter that is compared too, and what makes the entries and the arrivals."""
+RECORDED_FRAMES = {"leaf": 1200, "collectives": 700, "features": 1000}
+
+
+class Recording(NamedTuple):
+    entries: list
+    arrivals: list
+    outputs: list
+    counts: list
+
+
+def play(switch, counter, entries, arrivals):
+    """Copies are sorted, as BMv2's threads send them in any order."""
+    switch.write(features.inserts(entries))
+    outputs = [sorted(switch.process(port, frame)) for port, frame in arrivals]
+    return Recording(entries, arrivals, outputs, sorted(switch.counter(counter).items()))
+
+
+def on_bmv2(scene, count, seed=0):
+    program, counter, make = SCENES[scene]
+    bmv2 = Bmv2Pipe(program())
+    try:
+        return play(bmv2, counter, *make(count, seed))
+    finally:
+        bmv2.stop()
+
+
+def load(scene):
+    return Recording(*_from_json(json.loads(lzma.decompress(_path(scene).read_bytes()))))
+
+
+def _path(scene):
+    return FOLDER / f"{scene}.json.xz"
+
+
+def _to_json(value):
+    if isinstance(value, bytes):
+        return {"bytes": value.hex()}
+    if isinstance(value, tuple):
+        return {type(value).__name__: list(map(_to_json, value))}
+    return list(map(_to_json, value)) if isinstance(value, list) else value
+
+
+def _from_json(value):
+    if not isinstance(value, dict):
+        return list(map(_from_json, value)) if isinstance(value, list) else value
+    ((kind, content),) = value.items()
+    if kind == "bytes":
+        return bytes.fromhex(content)
+    items = _from_json(content)
+    return tuple(items) if kind == "tuple" else getattr(entries, kind)(*items)
+
+
+if __name__ == "__main__":
+    for name, frames in RECORDED_FRAMES.items():
+        recording = on_bmv2(name, frames)
+        _path(name).write_bytes(lzma.compress(json.dumps(_to_json(list(recording))).encode()))
+        print(f"{name}: {frames} frames in, {sum(map(len, recording.outputs))} out")
