@@ -57,9 +57,13 @@ def reduce_scatter(rank, ranks, count):
     return partial(dist.reduce_scatter_single, output, data, dist.ReduceOp.SUM), output, expected
 
 
-def all_reduce(rank, ranks, count):
-    data, expected = values(rank, count), sum(values(r, count) for r in range(ranks))
-    return partial(dist.all_reduce, data, dist.ReduceOp.SUM), data, expected
+def all_reduce(rank, ranks, count, dtype=torch.float32):
+    data, expected = values(rank, count).to(dtype), sum(values(r, count) for r in range(ranks))
+    return partial(dist.all_reduce, data, dist.ReduceOp.SUM), data, expected.to(dtype)
+
+
+def all_reduce_int32(rank, ranks, count):
+    return all_reduce(rank, ranks, count, torch.int32)
 
 
 def all_to_all(rank, ranks, count):
@@ -74,14 +78,23 @@ def barrier(rank, ranks, count):
 
 CASES = {
     case.__name__: (case, case)
-    for case in (broadcast, all_gather, reduce_scatter, all_reduce, all_to_all, barrier)
+    for case in (
+        broadcast,
+        all_gather,
+        reduce_scatter,
+        all_reduce,
+        all_reduce_int32,
+        all_to_all,
+        barrier,
+    )
 } | {"broadcast_chain": (broadcast, partial(broadcast, send=chain))}
 """What bierlab runs, and what Gloo runs."""
 
 
 def trial(lab, case, count, group, gloo):
-    """The time and the link bytes. Counters are read, and ranks speak, only outside the trial."""
+    """Time, link bytes and queue drops. Counters are read only outside the timed part."""
     rank = dist.get_rank()
+    drops = lab.queue_drops() if rank == 0 else 0
     run, output, expected = case(rank, dist.get_world_size(), count)
     start_s = torch.tensor(time.monotonic() + NOTICE_S, dtype=torch.float64)
     dist.all_reduce(start_s, dist.ReduceOp.MAX, gloo)
@@ -95,7 +108,7 @@ def trial(lab, case, count, group, gloo):
     assert output.equal(expected)
     slowest_s = torch.tensor(elapsed_s)
     dist.all_reduce(slowest_s, dist.ReduceOp.MAX, gloo)
-    return slowest_s.item(), after - before
+    return slowest_s.item(), after - before, lab.queue_drops() - drops if rank == 0 else 0
 
 
 def wait_for_quiet(lab):
@@ -110,21 +123,22 @@ def as_rank(options):
     dist.init_process_group("bierlab")
     gloo, lab = dist.new_group(backend="gloo"), Lab.attach(os.environ["BIERLAB_LAB"])
     count = parse_size(options.size) // 4 // dist.get_world_size() * dist.get_world_size()
-    say(f"{'':16}{'bierlab':>10}{'Gloo':>10}{'ratio':>7}{'bierlab':>12}{'Gloo':>12}{'ratio':>7}")
+    say(f"{'':16}{'time':^27}{'link bytes':^31}{'queue drops':^15}")
+    say(" " * 16 + "   bierlab      Gloo  ratio     bierlab        Gloo  ratio  bierlab  Gloo")
     for name in options.ops.split(","):
         sides = list(zip(CASES[name], (None, gloo), strict=True))
         rounds = [
             [trial(lab, case, count, group, gloo) for case, group in sides]
             for _ in range(1 + options.iters)
         ]
-        (our_s, our_bytes), (their_s, their_bytes) = (
+        (our_s, our_bytes, our_drops), (their_s, their_bytes, their_drops) = (
             map(statistics.median, zip(*side, strict=True))
             for side in zip(*rounds[1:], strict=True)
         )
         say(
             f"{name:16}{format_time(our_s):>10}{format_time(their_s):>10}{their_s / our_s:7.2f}"
             f"{format_size(our_bytes):>12}{format_size(their_bytes):>12}"
-            f"{their_bytes / our_bytes:7.2f}"
+            f"{their_bytes / our_bytes:7.2f}{our_drops:9.0f}{their_drops:6.0f}"
         )
     dist.destroy_process_group()
 
@@ -150,7 +164,6 @@ def main():
         print(f"{platform.machine()}, {os.cpu_count()} cores, torch {torch.__version__}")
         print(f"{topology.name} on {lab.backend}, {options.link_rate}, {options.size}", flush=True)
         launch(lab, [sys.executable, __file__, *sys.argv[1:]])
-        print(f"frames dropped by full queues: {lab.queue_drops()}")
     return None
 
 

@@ -83,9 +83,16 @@ def check_float_sums_keep_tiny_values_beside_huge_ones():
     torch.testing.assert_close(total.double(), exact, rtol=SIZE * 2**-24, atol=0, equal_nan=True)
 
 
+def check_sums_in_the_switches_carry_and_wrap_as_int32_does():
+    terms = [(values(rank, 7001, dtype=torch.int32) - 3) * 700_000_123 for rank in range(SIZE)]
+    total = terms[RANK].clone()
+    dist.all_reduce(total)
+    assert total.equal(reduce(torch.add, terms))
+
+
 def check_reduce_scatter_gives_each_rank_its_block():
     for op, fold in (ReduceOp.SUM, torch.add), (ReduceOp.MAX, torch.maximum):
-        for dtype in (torch.float32, torch.bfloat16, torch.int8):
+        for dtype in (torch.float32, torch.bfloat16, torch.int8, torch.int32):
             inputs = [values(rank, SIZE, 1237, dtype=dtype) for rank in range(SIZE)]
             single, listed = torch.empty(2, 1237, dtype=dtype)
             dist.reduce_scatter_single(single, inputs[RANK].flatten(), op)

@@ -19,6 +19,8 @@ from bierlab.wire.frames import Origin
 
 RANKS, BLOCK_BYTES = 4, 6000
 FABRIC = load_topology("leaf-spine:leaves=2,hosts=2,spines=1")
+FIRST_OP = 6 * OPS_A_CHANNEL - 10
+"""In channel 5, and a few collectives from where its ids wrap."""
 LEAVE, DIE = "leave", "die"
 
 
@@ -27,7 +29,9 @@ class Script:
 
     def __init__(self, host, steps, timeout_s):
         peers = {other.bfr_id: other.name for other in FABRIC.hosts if other != host}
-        self.member = Member(Roster(Origin(host.bfr_id, host.mac, host.ip), peers, 5, 0, timeout_s))
+        self.member = Member(
+            Roster(Origin(host.bfr_id, host.mac, host.ip), peers, FIRST_OP, 0, timeout_s)
+        )
         self.members, self.report = Members({5: self.member}), Report()
         self.steps, self.outcome, self.done, self.failure = list(steps), None, False, None
         self.next_s = steps[0][0]
@@ -69,9 +73,9 @@ def play(steps, loss=0.0, seed=0, timeout_s=1800):
     return [str(script.failure or "") for script in scripts]
 
 
-def parts(make, *shape):
+def parts(make, *shape, lane="u1"):
     schedule = make(Fabric(FABRIC), RANKS, RANKS * BLOCK_BYTES, *shape)
-    return plan(schedule, FABRIC.with_defaults(20e6, 1e-6, 0), 1 << 18, "u1").parts
+    return plan(schedule, FABRIC.with_defaults(20e6, 1e-6, 0), 1 << 18, lane).parts
 
 
 def endpoint(part, memory):
@@ -81,10 +85,12 @@ def endpoint(part, memory):
 @pytest.mark.parametrize("seed", range(12))
 def test_collectives_are_exact_whenever_ranks_arrive_and_whatever_is_lost(seed):
     rng = np.random.default_rng(seed)
-    summing, spreading = parts(schedules.sum_and_gather_blocks), parts(schedules.spread, 2)
+    lane = schedules.SWITCH_LANE if seed % 2 else "<i4"
+    summing = parts(schedules.sum_and_gather_blocks, lane, lane=lane)
+    spreading = parts(schedules.spread, 2)
     memories = rng.integers(0, 256, (6, RANKS, RANKS * BLOCK_BYTES), np.uint8)
     expected = memories.copy()
-    expected[::2] = memories[::2].sum(axis=1, keepdims=True, dtype=np.uint8)
+    expected.view(lane)[::2] = memories.view(lane)[::2].sum(axis=1, keepdims=True)
     expected[1::2] = memories[1::2, 2:3]
     steps = [[] for _ in range(RANKS)]
     for rank, own in enumerate(steps):
@@ -103,17 +109,6 @@ def barriers(pause_s=0.0, count=1):
 
 def test_a_rank_may_be_later_than_the_transport_would_wait():
     assert play([barriers(), barriers(), barriers(pause_s=25), barriers()]) == [""] * RANKS
-
-
-def test_operation_ids_wrap_within_the_channel():
-    memory = np.repeat(np.arange(RANKS, dtype=np.uint8), RANKS * BLOCK_BYTES).reshape(RANKS, -1)
-    spreading, before = parts(schedules.spread, 3), barriers(count=OPS_A_CHANNEL - 2)[:-1]
-    steps = [
-        [*before, *[(0, "broadcast", endpoint(part, own))] * 2, (0, LEAVE, None)]
-        for part, own in zip(spreading, memory, strict=True)
-    ]
-    assert play(steps) == [""] * RANKS
-    assert (memory == 3).all()
 
 
 @pytest.mark.parametrize(

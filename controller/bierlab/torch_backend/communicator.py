@@ -36,24 +36,24 @@ class Communicator:
     def reduce_scatter(self, call: str, rows: Tensor, reducer: Reducer) -> Tensor:
         """This rank's row of the result."""
         width = rows.shape[1]
-        if not reducer.lane:
+        if not reducer.adds_on_the_way:
             counts = torch.full((self._size, self._size), width)
             return reducer.fold(torch.stack(self.swap(call, rows.unbind(), counts)))
         memory = self._blocks(rows, width)
         memory[:, :width] = rows
-        self._run(call, memory, schedules.sum_blocks, lane=reducer.lane)
-        return reducer.finish(memory[self._rank, :width], self._size)
+        sums = self._add(call, memory, schedules.sum_blocks)
+        return reducer.finish(sums[self._rank, :width], self._size)
 
     def all_reduce(self, call: str, values: Tensor, reducer: Reducer) -> Tensor:
         if values.nbytes <= _SMALL_BYTES:
             return reducer.fold(self.all_gather(call, values))
         memory = self._blocks(values, -(-len(values) // self._size))
         memory.view(-1)[: len(values)] = values
-        if not reducer.lane:
+        if not reducer.adds_on_the_way:
             own = self.reduce_scatter(call, memory, reducer)
             return self.all_gather(call, own).flatten()[: len(values)]
-        self._run(call, memory, schedules.sum_and_gather_blocks, lane=reducer.lane)
-        return reducer.finish(memory.view(-1)[: len(values)], self._size)
+        sums = self._add(call, memory, schedules.sum_and_gather_blocks)
+        return reducer.finish(sums.view(-1)[: len(values)], self._size)
 
     def all_to_all(self, call: str, pieces: Sequence[Tensor], wanted: list[int]) -> list[Tensor]:
         """Pieces of any lengths. A schedule needs all ranks' lengths, so they go first."""
@@ -81,6 +81,13 @@ class Communicator:
         """A row a rank, padded to the whole words that schedules count in."""
         per_word = max(1, ELEMENT_BYTES // like.itemsize)
         return like.new_zeros(self._size, width + -width % per_word)
+
+    def _add(self, call: str, memory: Tensor, make: Maker) -> Tensor:
+        values = memory.numpy()
+        lane = schedules.SWITCH_LANE if memory.dtype == torch.int32 else values.dtype.str
+        lanes = values.astype(lane, copy=False)
+        self._run(call, torch.from_numpy(lanes.view("u1")), make, lane, lane=lane)
+        return torch.from_numpy(lanes.astype(values.dtype, copy=False))
 
     def _run(
         self, call: str, memory: Tensor, make: Maker, *shape: Hashable, lane: str = "u1"

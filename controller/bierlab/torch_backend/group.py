@@ -1,8 +1,10 @@
 """PyTorch's ProcessGroup interface. A call is checked at once, and carried out in its turn."""
 
 import atexit
+import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any, NoReturn
 
 import torch
@@ -29,6 +31,7 @@ class ProcessGroupBierlab(dist.ProcessGroup):  # type: ignore[misc]
         self._session = Session(store, rank, size, timeout.total_seconds())
         self._ranks, self._worker = Communicator(self._session), Worker()
         atexit.register(self._session.leave)
+        os.register_at_fork(after_in_child=partial(atexit.unregister, self._session.leave))
 
     def broadcast(self, tensors: Tensors, opts: Any) -> Work:
         root = self._root(opts)

@@ -8,15 +8,17 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from bierlab.errors import BadInput
-from bierlab.torch_backend.member import CHANNELS
+from bierlab.torch_backend.member import CHANNELS, OPS_A_CHANNEL
+
+_OPS = CHANNELS * OPS_A_CHANNEL
 
 
 class Agreement(NamedTuple):
     hosts: list[str]
     """By rank in the group."""
-    channel: int
+    first_op: int
     claim: socket.socket
-    """While it is open, no other group on this host gets the channel, even in another job."""
+    """While it is open, no other group on this host gets its channel, even in another job."""
 
 
 def agree(store: Any, rank: int, size: int, host: str) -> Agreement:
@@ -24,11 +26,12 @@ def agree(store: Any, rank: int, size: int, host: str) -> Agreement:
     hosts = share(host)
     if crowded := [name for name, ranks in Counter(hosts).items() if ranks > 1]:
         raise BadInput(f"several ranks of one group run on {crowded[0]}; start one a host")
-    first = int(share(str(secrets.randbelow(CHANNELS)))[0])
-    for channel in range(first, first + CHANNELS):
-        claim = _claim(channel % CHANNELS)
+    drawn = int(share(str(secrets.randbelow(_OPS)))[0])
+    for step in range(0, _OPS, OPS_A_CHANNEL):
+        first_op = (drawn + step) % _OPS
+        claim = _claim(first_op // OPS_A_CHANNEL)
         if all(share("free" if claim else "")) and claim:
-            return Agreement(hosts, channel % CHANNELS, claim)
+            return Agreement(hosts, first_op, claim)
         if claim:
             claim.close()
     raise BadInput(f"a host can be in {CHANNELS} process groups at once; destroy some")

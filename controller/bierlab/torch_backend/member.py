@@ -33,11 +33,16 @@ class Roster(NamedTuple):
     origin: Origin
     peers: Mapping[int, str]
     """The other members' names, by BFR-id."""
-    channel: int
+    first_op: int
+    """Any operation id of the group's channel. Drawn at random, it differs from a dead job's."""
     sub_domain: int
     """For statuses."""
     timeout_s: float
     """How long to wait for a peer that is alive but late."""
+
+    @property
+    def channel(self) -> int:
+        return self.first_op // OPS_A_CHANNEL
 
 
 class _Status(NamedTuple):
@@ -119,7 +124,8 @@ class Member:
 
     @property
     def _latest_op(self) -> int:
-        return self.roster.channel * OPS_A_CHANNEL + 1 + self._own.started % (OPS_A_CHANNEL - 1)
+        place = (self.roster.first_op + self._own.started) % (OPS_A_CHANNEL - 1)
+        return self.roster.channel * OPS_A_CHANNEL + 1 + place
 
     def _announce(self, now_s: float) -> Future[None]:
         outcome = self._outcome = Future()
@@ -197,10 +203,10 @@ class Member:
             self._review(now_s)
 
     def _tell(self, peers: Iterable[int], asking: bool = False) -> None:
-        own, (origin, _, channel, sub_domain, _) = self._own, self.roster
+        own, origin, sub_domain = self._own, self.roster.origin, self.roster.sub_domain
         call = own.call.encode().ljust(_CALL_BYTES)
         state = _LEFT * own.left | _ASKING * asking
-        fields = channel * OPS_A_CHANNEL, 0, own.started, own.finished, state, 0, 0
+        fields = self.roster.channel * OPS_A_CHANNEL, 0, own.started, own.finished, state, 0, 0
         for _, ids in groupby(sorted(peers), lambda peer: (peer - 1) // DEFAULT_BSL):
             header = frames.header(origin, sub_domain, Kind.POLL, tuple(ids), 0, len(call))
             self._outbox.append(frames.fill(header, call, 0, *fields))

@@ -44,10 +44,8 @@ class Reducer(NamedTuple):
         return reducer
 
     @property
-    def lane(self) -> str | None:
-        """The type in which chunks can be added as they arrive, if they can."""
-        adds = self.name in ("SUM", "AVG") and type_name(self.dtype) in _LANES
-        return type_name(self.dtype) if adds else None
+    def adds_on_the_way(self) -> bool:
+        return self.name in ("SUM", "AVG") and type_name(self.dtype) in _LANES
 
     def fold(self, rows: Tensor) -> Tensor:
         """A row a rank, in rank order. Narrow floats are rounded once, at the end."""

@@ -10,6 +10,9 @@ from bierlab.collectives.operations.reducing import AllReduce, ReduceScatter
 from bierlab.collectives.registry import Fabric
 from bierlab.collectives.schedule import Ints, Schedule, unicast
 
+SWITCH_LANE = AllReduce.lane
+"""The one type that switches add as PyTorch does: int32, in network byte order."""
+
 
 def renumbered(schedule: Schedule, ranks: Ints) -> Schedule:
     """The same writes, with `ranks[i]` in the place of rank i."""
@@ -25,15 +28,21 @@ def spread(fabric: Fabric, ranks: int, size_bytes: int, root: int) -> Schedule:
     return renumbered(from_first, np.roll(np.arange(ranks), -root))
 
 
-def sum_blocks(fabric: Fabric, ranks: int, size_bytes: int) -> Schedule:
+def sum_blocks(fabric: Fabric, ranks: int, size_bytes: int, lane: str) -> Schedule:
     """A ring adds in one fixed order, so floats come out the same in every run."""
-    return reduction.by_ring(ReduceScatter(ranks, size_bytes), fabric)
+    scatter = reduction.by_multicast if _switches_add(fabric, lane) else reduction.by_ring
+    return scatter(ReduceScatter(ranks, size_bytes), fabric)
 
 
-def sum_and_gather_blocks(fabric: Fabric, ranks: int, size_bytes: int) -> Schedule:
-    return reduction.scatter_then_gather(
-        AllReduce(ranks, size_bytes), fabric, reduction.by_ring, allgather.by_multicast
-    )
+def sum_and_gather_blocks(fabric: Fabric, ranks: int, size_bytes: int, lane: str) -> Schedule:
+    op = AllReduce(ranks, size_bytes)
+    if _switches_add(fabric, lane):
+        return reduction.allreduce_by_multicast(op, fabric)
+    return reduction.scatter_then_gather(op, fabric, reduction.by_ring, allgather.by_multicast)
+
+
+def _switches_add(fabric: Fabric, lane: str) -> bool:
+    return lane == SWITCH_LANE and not any(link.one_way for link in fabric.topology.links)
 
 
 def swap(fabric: Fabric, ranks: int, size_bytes: int, lengths: tuple[int, ...]) -> Schedule:

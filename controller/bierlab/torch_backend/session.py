@@ -29,13 +29,13 @@ class Session:
         self.rank, self.size = rank, size
         self._station = station()
         topology = self._station.lab.topology
-        names, channel, self._claim = agree(store, rank, size, self._station.host)
+        names, first_op, self._claim = agree(store, rank, size, self._station.host)
         hosts = [topology.host(each) for each in names]
         self._fabric, self._hosts = Fabric(topology), np.array([h.bfr_id - 1 for h in hosts])
         me = hosts.pop(rank)
         origin, peers = Origin(me.bfr_id, me.mac, me.ip), {h.bfr_id: h.name for h in hosts}
         self._member = Member(
-            Roster(origin, peers, channel, feedback_sub_domain(topology), timeout_s)
+            Roster(origin, peers, first_op, feedback_sub_domain(topology), timeout_s)
         )
         self._part = lru_cache(_PLANS_KEPT)(self._plan)
         self._station.add(self._member)
