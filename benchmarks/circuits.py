@@ -6,9 +6,16 @@ python benchmarks/circuits.py [sim|bmv2|builtin]
 import os
 import platform
 import sys
+from pathlib import Path
+from statistics import median
 
 import bierlab
+from bierlab.backends.lab.circuits import set_circuits
+from bierlab.optical.circuits import adding, circuits_of, connect
 from bierlab.units import format_time
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.streams import Stream
 
 PLANES = "optical:nodes=8,planes=2"
 PAPER = {"size": "40MB", "link_rate": "50GB/s", "reconfig": "200us"}
@@ -59,9 +66,28 @@ def policies():
             )
 
 
+def under_traffic(backend):
+    """Turn two rings round 100 times, a plane at a time, under a UDP multicast stream."""
+    forwards, members = bierlab.load_topology("topoopt:nodes=5,rings=2"), ["h2", "h3", "h4", "h5"]
+    turned = [connect(forwards, link.b, link.a, one_way=True) for link in circuits_of(forwards)]
+    with bierlab.Lab.start(forwards, backend) as lab:
+        lab.add_group("239.1.1.1", members)
+        with Stream(lab, "h1", "239.1.1.1", members, interval_s=0.002) as stream:
+            models = [adding(forwards, turned), forwards] * 50
+            rounds = [each for model in models for each in set_circuits(lab, model)]
+    print(
+        f"\n{len(rounds)} changes of 20 ms under {stream.sent} packets to {len(members)} hosts: "
+        f"{stream.lost()} lost, {stream.duplicates()} duplicated"
+    )
+    for field in "drain_s", "dark_s", "tables_s":
+        print(f"median {field}: {format_time(median(getattr(each, field) for each in rounds))}")
+
+
 if __name__ == "__main__":
     backend = sys.argv[1] if len(sys.argv) > 1 else "sim"
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     figure_5(backend)
     if backend == "sim":
         policies()
+    else:
+        under_traffic(backend)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bierlab.backends.lab.circuits import RECONFIG_S, check_reconfig
-from bierlab.backends.sim import QUEUE_BYTES
+from bierlab.backends.model.estimate import Model
 from bierlab.collectives.registry import Unsuited
 from bierlab.errors import BadInput, unknown
 from bierlab.experiment.cases import Case
@@ -20,8 +20,6 @@ from bierlab.optical.plan import POLICIES, Plan, given_plan, make_plan
 from bierlab.optical.problem import Problem
 from bierlab.optical.replay import replay
 from bierlab.topology.graph import Topology
-from bierlab.transport.pacing import UTILISATION
-from bierlab.transport.planning import plan as transport_plan
 from bierlab.transport.stepped.costs import coordination_s, has_barrier
 from bierlab.units import format_rate, parse_time
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
@@ -66,7 +64,10 @@ def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> 
             raise unknown("--ocs policy", str(file), [*POLICIES, AUTO])
         reconfig_s = read_shares(file)[0].reconfig_s
     if experiment.reconfig is not None:
-        reconfig_s = quantity("reconfig", experiment.reconfig, parse_time)
+        given = experiment.reconfig
+        reconfig_s = quantity(
+            "reconfig", given if isinstance(given, str) else f"{given}s", parse_time
+        )
     if backend in _IN_MININET:
         check_reconfig(reconfig_s)
     return Policy(name, reconfig_s, file)
@@ -156,15 +157,16 @@ def _suited(make: Callable[[], Plan], context: str = "") -> Plan:
 
 def _standing(case: Case, topology: Topology, every: bool) -> Iterator[Way]:
     """Unless `every` wiring is wanted, MoE takes the one for its demand."""
-    demanded = allocation.by_demand(topology, allocation.demand_of(case.schedule, topology))
+    schedule = case.schedule
+    pieces = [piece for _, piece in phases(case.collective, schedule)]
+    demanded = allocation.by_demand(topology, allocation.demand_of(schedule, topology))
     wirings = {"circuits by demand": demanded}
     if every or not case.collective.op.startswith("moe") or not connected(demanded):
         wirings = {"circuits as they stand": topology, **_rings(topology), **wirings}
     for name, wired in wirings.items():
         if connected(wired):
-            pieces, lane = phases(case.collective, case.schedule), case.collective.lane
-            links_s = sum(transport_plan(p, wired, QUEUE_BYTES, lane).links_s for _, p in pieces)
-            yield Way(name, links_s / UTILISATION, wired=wired)
+            model = Model(wired)
+            yield Way(name, sum(model.estimate(each).completion_s for each in pieces), wired=wired)
 
 
 def _rings(topology: Topology) -> dict[str, Topology]:

@@ -22,7 +22,7 @@ class _Move(NamedTuple):
 
     old: int
     new: int
-    count: int
+    planes: int
     early: int | None = None
     """How long before its end they leave the old step, where they may have to."""
     late: int | None = None
@@ -73,7 +73,7 @@ def _add_moves(problem: Problem, relaxation: Relaxation, old: int, new: int) -> 
             program.require(terms, problem.latency_s)
         moves.append(_Move(old, new, count, early, late))
     for first, second in pairwise(moves):
-        program.require({first.count: 1, second.count: -1}, 0)
+        program.require({first.planes: 1, second.planes: -1}, 0)
     return moves
 
 
@@ -83,8 +83,8 @@ def _add_step(problem: Problem, relaxation: Relaxation, step: int, moves: list[_
     arriving = [move for move in moves if move.new == step]
     leaving = [move for move in moves if move.old == step]
     unused = program.variable()
-    program.require({**{m.count: 1 for m in arriving}, unused: 1, widths[step]: -1}, 0, 0)
-    program.require({**{m.count: -1 for m in leaving}, widths[step]: 1}, 0)
+    program.require({**{m.planes: 1 for m in arriving}, unused: 1, widths[step]: -1}, 0, 0)
+    program.require({**{m.planes: -1 for m in leaving}, widths[step]: 1}, 0)
 
     # On w planes it takes (work + absences) / w. A copy of both for each w keeps that linear.
     chosen = {w: program.variable(1, integer=True) for w in range(1, problem.planes + 1)}
@@ -106,7 +106,7 @@ def _counts(usage: Usage, moves: list[_Move]) -> dict[int, float]:
     for move in moves:
         count = min(left[move.old, move.new], 1 if move.late else len(usage))
         left[move.old, move.new] -= count
-        counts[move.count] = float(count)
+        counts[move.planes] = float(count)
     return counts
 
 
@@ -125,7 +125,7 @@ def _usage(
     for step, here in enumerate(arriving):
         here += [(unused.pop(), 0.0) for _ in range(round(values[widths[step]]) - len(here))]
         open_s = values[barriers[step + 1]] - values[barriers[step]] - problem.latency_s
-        leaving = (m for m in moves if m.old == step for _ in range(round(values[m.count])))
+        leaving = (m for m in moves if m.old == step for _ in range(round(values[m.planes])))
         for plane, late_s in here:
             move = next(leaving, None)
             if late_s + absence_s(move.early if move else None) < open_s:

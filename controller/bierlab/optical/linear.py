@@ -65,6 +65,8 @@ class Program:
         solver.setSolution(len(start), np.array([*start], np.int32), np.array([*start.values()]))
         solver.HandleKeyboardInterrupt = True
         solver.solve()
+        if solver.getModelStatus() == highspy.HighsModelStatus.kInterrupt:
+            raise KeyboardInterrupt
         _expect(solver, highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kTimeLimit)
         values = solver.getSolution().col_value
         # HiGHS reports no dual bound when presolve alone proves the start optimal.

@@ -1,7 +1,7 @@
 """What the terminal says about a result's circuits."""
 
 from bierlab.report.results import Result
-from bierlab.units import format_time
+from bierlab.units import format_size, format_time
 
 
 def circuit_notes(result: Result) -> list[str]:
@@ -16,7 +16,7 @@ def circuit_notes(result: Result) -> list[str]:
         )
     else:
         how = f"{ocs['way']}; no circuit change"
-    notes = [f"{result.algo}: {how}"]
+    notes = [f"{result.algo}, {format_size(result.size_bytes)}: {how}"]
     if ocs["policy"] == "auto" and len(ocs["expected_s"]) > 1:
         notes.append(f"  auto expected: {_weighed(ocs['expected_s'])}")
     return notes

@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from select import select
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -111,7 +112,7 @@ def test_200_planned_changes_lose_nothing_and_reach_no_wrong_host(rings):
         for writes in in_pairings(case.schedule, 5).writes
         for lap, piece in enumerate(split(writes, [1] * laps, lane_bytes=4))
     ]
-    case = case._replace(schedule=together(*pieces))
+    case = SimpleNamespace(**case._asdict(), schedule=together(*pieces))
     circuits = arrange(prepared.experiment, prepared.topology, rings.backend, [case])
     before = ocs(rings, "show")
     with ExitStack() as stack:

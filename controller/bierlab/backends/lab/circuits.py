@@ -73,6 +73,8 @@ def set_circuits(lab: Lab, model: Topology, reconfig_s: float = RECONFIG_S) -> l
         standing = kept + made
         for circuits in kept, standing:
             lab.ask("control", "prepare", with_circuits(topology, circuits))
+    # A run that was killed may have left circuits dark.
+    lab.ask("emulate", "light", arcs_of(circuits_of(topology)))
     try:
         return [_change(lab, *change, reconfig_s) for change in changes]
     finally:
