@@ -9,17 +9,17 @@
  * from whichever ones arrive. A reply that finds no slot is forwarded like any other packet.
  */
 
-const bit<32> SLOTS        = 512;
+const bit<32> SLOTS        = 512; // for sums, and as many again for ACKs
 const bit<8>  MOST_STRIKES = 3;   // a slot that refuses more requests than this was abandoned
 const bit<19> MARK_DEPTH   = 32;  // frames; half of BMv2's queue
 
-@name(".slot_holder")  register<bit<88>>(SLOTS) slot_holder;
-@name(".slot_asked")   register<bits_t>(SLOTS)  slot_asked;
-@name(".slot_awaited") register<bits_t>(SLOTS)  slot_awaited;
-@name(".slot_port")    register<bit<16>>(SLOTS) slot_port;
-@name(".slot_strikes") register<bit<8>>(SLOTS)  slot_strikes;
-@name(".slot_floor")   register<bit<32>>(SLOTS) slot_floor;
-@name(".slot_mark")    register<bit<8>>(SLOTS)  slot_mark;
+@name(".slot_holder")  register<bit<88>>(2 * SLOTS) slot_holder;
+@name(".slot_asked")   register<bits_t>(2 * SLOTS)  slot_asked;
+@name(".slot_awaited") register<bits_t>(2 * SLOTS)  slot_awaited;
+@name(".slot_port")    register<bit<16>>(2 * SLOTS) slot_port;
+@name(".slot_strikes") register<bit<8>>(2 * SLOTS)  slot_strikes;
+@name(".slot_floor")   register<bit<32>>(2 * SLOTS) slot_floor;
+@name(".slot_mark")    register<bit<8>>(2 * SLOTS)  slot_mark;
 
 #define CELLS(each, half) each(half, 0) each(half, 1) each(half, 2) each(half, 3) \
                           each(half, 4) each(half, 5) each(half, 6) each(half, 7)
@@ -31,6 +31,7 @@ CELLS(DECLARE_CELL, 1)
 // metadata field for it, which every packet would pay for.
 #define S hdr.scratch
 #define M hdr.multiwrite
+#define OWNER(request) (request >> 16 & 0xFFFF)
 
 control Open(inout headers_t hdr, inout standard_metadata_t std) {
     action strike() {
@@ -43,7 +44,8 @@ control Open(inout headers_t hdr, inout standard_metadata_t std) {
             S.asked == hdr.bier.bits && S.awaited != 0) {
             hdr.bier.bits = S.awaited;  // keep the partial sum, and ask only those it lacks
             slot_port.write(S.slot, S.port);
-        } else if (S.holder == S.request || S.awaited == 0 || S.strikes == MOST_STRIKES) {
+        } else if (OWNER(S.holder) == OWNER(S.request) || S.awaited == 0 ||
+                   S.strikes == MOST_STRIKES) {
             slot_holder.write(S.slot, S.request);
             slot_asked.write(S.slot, hdr.bier.bits);
             slot_awaited.write(S.slot, hdr.bier.bits);
@@ -124,11 +126,10 @@ control Merge(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
 }
 
 control Gather(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    // A ticket is its owner's id and a frame number. The golden ratio spaces the owners.
+    // A ticket is its owner's id and the slot that the owner picked. Sums have the lower half.
     action locate() {
-        S.request = (M.kind & KIND_PULL) ++ M.op ++ M.ticket ++ M.stamp;
-        S.slot = M.stamp + (M.ticket >> 16) * 317 + M.ticket * 101
-            + (bit<32>) (M.kind & KIND_PULL) * 37 & SLOTS - 1;
+        S.request = (M.kind & KIND_PULL) ++ M.op ++ M.stamp ++ M.ticket;
+        S.slot = M.ticket & SLOTS - 1 | (bit<32>) (~M.kind & KIND_PULL) * (SLOTS / 4);
         S.port = (bit<16>) std.ingress_port;
     }
 

@@ -8,20 +8,20 @@ from scapy.layers.l2 import Ether
 
 from bierlab.wire import frames
 from bierlab.wire.frames import AGAIN, ASK, MARK, MERGE, NARROW
-from bierlab.wire.multiwrite import SLOTS, Kind, MultiWrite
+from bierlab.wire.multiwrite import Kind, MultiWrite
 
 OPS = count(1)
 
 
 class Round:
-    def __init__(self, fabric, stamp=7):
-        self.fabric, self.op, self.stamp = fabric, next(OPS), stamp
+    def __init__(self, fabric, slot=7, owner=1):
+        self.fabric, self.op, self.ticket = fabric, next(OPS), owner << 16 | slot
 
     def _send(self, bfr_id, kind, to, payload, flags, floor=0):
         host = self.fabric.topology.hosts[bfr_id - 1]
         origin = frames.Origin(bfr_id, host.mac, host.ip)
         header = frames.header(origin, 0, kind, to, 0, len(payload), reply=bfr_id != 1)
-        fields = self.op, 0, 0, floor, self.stamp, 0, 1 << 16
+        fields = self.op, 0, 0, floor, 5, 0, self.ticket
         frame = frames.fill(header, payload, MERGE | flags, *fields)
         return self.fabric.deliveries(host.name, frame)
 
@@ -73,10 +73,10 @@ def test_a_repeated_contribution_counts_once_and_a_repeated_request_asks_only_th
 
 
 def test_without_a_slot_replies_reach_the_owner_one_by_one_until_the_slot_is_given_up(fabric):
-    abandoned = Round(fabric, stamp=100)
+    abandoned = Round(fabric, slot=100)
     abandoned.ask()
     abandoned.reply(3, np.ones(512, ">i4"))
-    rivals = [Round(fabric, stamp=100 + SLOTS).finish() for _ in range(4)]
+    rivals = [Round(fabric, slot=100, owner=9).finish() for _ in range(4)]
     assert [[reply.receivers for reply in replies] for replies in rivals] == [[2, 4, 8]] * 3 + [
         [14]
     ]
@@ -84,7 +84,7 @@ def test_without_a_slot_replies_reach_the_owner_one_by_one_until_the_slot_is_giv
 
 
 def test_a_sum_of_another_length_is_dropped(fabric):
-    asked = Round(fabric, stamp=200)
+    asked = Round(fabric, slot=200)
     asked.ask()
     assert asked.reply(3, bytes(100)) == []
     assert fabric.new_drops() == {"truncated": 1}

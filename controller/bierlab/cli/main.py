@@ -1,6 +1,7 @@
 """The `bierlab` command: gathers the subcommands and turns errors into exit statuses."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -21,6 +22,8 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an ASCII terminal has no µ
     try:
         app(prog_name="bierlab")
     except BierlabError as error:

@@ -37,4 +37,4 @@ class Scale:
         return np.rint(values / self.unit).astype(self.lane).view(np.uint8)
 
     def decode(self, data: NDArray[np.uint8]) -> NDArray[np.float64]:
-        return data.view(self.lane) * self.unit
+        return data.view(self.lane).astype(np.float64) * self.unit

@@ -37,9 +37,9 @@ def choose_backend(asked: str) -> Choice:
 def with_link_settings(experiment: Experiment, topology: Topology, backend: str) -> Topology:
     rate_bps, delay_s = LINK_DEFAULTS[backend]
     if experiment.link_rate is not None:
-        rate_bps = quantity("link-rate", experiment.link_rate, parse_rate)
+        rate_bps = quantity("link-rate", experiment.link_rate, parse_rate, "bit")
     if experiment.link_delay is not None:
-        delay_s = quantity("link-delay", experiment.link_delay, parse_time)
+        delay_s = quantity("link-delay", experiment.link_delay, parse_time, "s")
     loss = quantity("loss", experiment.loss, parse_fraction)
     if loss == 1:
         raise BadInput("--loss must be below 100%, or nothing would arrive")

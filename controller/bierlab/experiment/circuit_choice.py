@@ -64,10 +64,7 @@ def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> 
             raise unknown("--ocs policy", str(file), [*POLICIES, AUTO])
         reconfig_s = read_shares(file)[0].reconfig_s
     if experiment.reconfig is not None:
-        given = experiment.reconfig
-        reconfig_s = quantity(
-            "reconfig", given if isinstance(given, str) else f"{given}s", parse_time
-        )
+        reconfig_s = quantity("reconfig", experiment.reconfig, parse_time, "s")
     if backend in _IN_MININET:
         check_reconfig(reconfig_s)
     return Policy(name, reconfig_s, file)

@@ -90,7 +90,8 @@ def measure(
 ) -> Result:
     """Run a case `iters` times, and report the iteration with the median time."""
     collective, rng = case.collective, np.random.default_rng(seed)
-    job, trials = _Job(network, collective, case.schedule, deploy), []
+    job = _Job(network, collective, case.schedule, deploy)
+    trials: list[tuple[_Trial, _Trial]] = []
 
     def advance(share: float) -> None:
         if progress:

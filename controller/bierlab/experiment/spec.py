@@ -80,9 +80,9 @@ def size_range(minbytes: int | str, maxbytes: int | str, stepfactor: int = 2) ->
 N = TypeVar("N", int, float)
 
 
-def quantity(option: str, value: float | str, parse: Callable[[str], N]) -> N:
-    """Numbers pass the same checks as text."""
+def quantity(option: str, value: float | str, parse: Callable[[str], N], unit: str = "") -> N:
+    """A number is in `unit`, and passes the same checks as text."""
     try:
-        return parse(str(value))
+        return parse(value if isinstance(value, str) else f"{value}{unit}")
     except BadInput as error:
         raise BadInput(f"--{option}: {error}") from None

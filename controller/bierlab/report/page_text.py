@@ -22,7 +22,7 @@ def section_text(study: Study, topology_file: str) -> dict[str, Any]:
         "run": first,
         "settings": repeat.settings(first),
         "links": _link_settings(study.topology) if study.topology else "",
-        "headings": table._HEADINGS,
+        "headings": table.HEADINGS,
         "rows": [(run.arguments.get("seed"), r, _cells(r)) for run in runs for r in run.results],
         "repeats": study.has_repeats,
         "seeds": len({str(run.arguments.get("seed")) for run in runs}) > 1,
@@ -30,7 +30,7 @@ def section_text(study: Study, topology_file: str) -> dict[str, Any]:
         "checked": all(result.wrong is not None for result in results),
         "cpu_limited": any(result.cpu_limited for result in results),
         "at_size": study.has_sizes and format_size(study.largest[0].size_bytes),
-        "verdict": table._verdict(study.medians),
+        "verdict": table.verdict(study.medians),
         "notes": _unique(note for run in runs for note in _notes(run)),
         "encodings": "\n".join(model_notes(first.results)).strip("\n"),
         "commands": _unique(line for run in runs for line in repeat.commands(run, saved)),
@@ -42,7 +42,7 @@ def section_text(study: Study, topology_file: str) -> dict[str, Any]:
 def _cells(result: Result) -> list[str]:
     """A file need not give the size, and then has no bandwidths either."""
     unknown = () if result.size_bytes else ("size", "algbw", "busbw")
-    cells = zip(table._HEADINGS, table._row(result), strict=True)
+    cells = zip(table.HEADINGS, table.cells(result), strict=True)
     return ["-" if heading in unknown else cell for heading, cell in cells]
 
 

@@ -7,7 +7,7 @@ from bierlab.report.model_notes import model_notes
 from bierlab.report.results import Result, Results
 from bierlab.units import format_size, format_time
 
-_HEADINGS = (
+HEADINGS = (
     "size",
     "algo",
     "time",
@@ -22,7 +22,7 @@ _HEADINGS = (
 
 
 def table(results: Results) -> str:
-    rows = [_HEADINGS, *map(_row, results.results)]
+    rows = [HEADINGS, *map(cells, results.results)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
     if any(result.cpu_limited for result in results.results):
@@ -33,11 +33,11 @@ def table(results: Results) -> str:
     lines += [f"left out: {reason}" for reason in results.skipped.values()]
     sizes = dict.fromkeys(result.size_bytes for result in results.results)
     if len(sizes) == 1:
-        lines += _verdict(results.results)
+        lines += verdict(results.results)
     return "\n".join(lines)
 
 
-def _row(result: Result) -> tuple[str, ...]:
+def cells(result: Result) -> tuple[str, ...]:
     return (
         format_size(result.size_bytes),
         result.algo,
@@ -58,7 +58,7 @@ def _bandwidth(bytes_per_s: float) -> str:
     return f"{bytes_per_s / scale:.2f} {unit}"
 
 
-def _verdict(results: Sequence[Result]) -> list[str]:
+def verdict(results: Sequence[Result]) -> list[str]:
     """Multicast against the strongest unicast algorithm on each count, ties and losses too."""
     unicast = [result for result in results if "multicast" not in result.algo]
     ours = min((r for r in results if r not in unicast), key=lambda r: r.completion_s, default=None)

@@ -5,8 +5,11 @@ from collections.abc import Collection
 from bierlab.transport.agent import Frame
 from bierlab.transport.part import Chunk, Part
 from bierlab.wire import frames
+from bierlab.wire.multiwrite import SLOTS
 
 Payload = bytes | memoryview
+_OWNER_STRIDE, _FRAME_STRIDE = 317, 101
+"""They keep the slots of different owners, and of one chunk's frames, far apart."""
 
 
 class Framer:
@@ -37,9 +40,11 @@ class Framer:
         seq: int,
         floor: int,
         stamp: int,
+        slot: int | None = None,
     ) -> None:
         """A chunk's frames. Each has its own ticket, under which switches gather its replies."""
-        ticket = self._origin.bfr_id << 16
+        owner = self._origin.bfr_id
+        ticket = owner << 16 | (stamp + owner * _OWNER_STRIDE if slot is None else slot) % SLOTS
         for header in headers:
             if header:
                 self.outbox.append(
@@ -56,7 +61,7 @@ class Framer:
                         ticket,
                     )
                 )
-            ticket += 1
+            ticket += _FRAME_STRIDE
 
     def signal(
         self,

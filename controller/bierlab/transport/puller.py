@@ -4,6 +4,7 @@ A SUM names the hosts that it adds up. The owner takes it only if it lacks every
 each contribution counts once however the switches merged, dropped or repeated them.
 """
 
+from collections import deque
 from math import inf
 
 from bierlab.transport.agent import Report
@@ -26,10 +27,10 @@ def pull_window(ranks: int) -> int:
 
 
 class _Pull:
-    __slots__ = ("asked_s", "attempts", "chunk", "missing")
+    __slots__ = ("asked_s", "attempts", "chunk", "missing", "slot")
 
-    def __init__(self, chunk: Chunk) -> None:
-        self.chunk, self.attempts, self.asked_s = chunk, 0, 0.0
+    def __init__(self, chunk: Chunk, slot: int) -> None:
+        self.chunk, self.slot, self.attempts, self.asked_s = chunk, slot, 0, 0.0
         self.missing = sum(1 << bfr_id - 1 for ids in chunk.audience for bfr_id in ids)
 
 
@@ -45,7 +46,8 @@ class Puller:
     ) -> None:
         self._part, self._buffer, self._report = part, buffer, report
         self._framer, self._pacer, self._watchdog = framer, pacer, watchdog
-        self._window = pull_window(len(part.paths.names))
+        share, rank = pull_window(len(part.paths.names)), part.origin.bfr_id - 1
+        self._free_slots = deque(range(rank * share, (rank + 1) * share))
         self.pulls: dict[int, _Pull] = {}
         """Those under way, by chunk index, in the order of their latest requests."""
         self._overtaken: set[int] = set()
@@ -63,9 +65,9 @@ class Puller:
 
     def send(self, index: int, now_s: float) -> bool:
         """Ask for a new chunk, unless this host's share of the switches' slots is in use."""
-        if len(self.pulls) >= self._window:
+        if not self._free_slots:
             return False
-        self._request(index, _Pull(self._part.chunks[index]), now_s)
+        self._request(index, _Pull(self._part.chunks[index], self._free_slots.popleft()), now_s)
         return True
 
     def resend(self, now_s: float) -> float:
@@ -100,7 +102,7 @@ class Puller:
         flags = AGAIN * again | MERGE * (pull.attempts < _MERGED_ATTEMPTS)
         headers = self._framer.headers(chunk, 0, set(bfr_ids(pull.missing)) if again else ())
         # With the same stamp, switches keep their partial sums and ask only the hosts they lack.
-        self._framer.send(headers, b"", flags, chunk, index, chunk.length, index)
+        self._framer.send(headers, b"", flags, chunk, index, chunk.length, index, pull.slot)
         pull.attempts += 1
         pull.asked_s = now_s
         self.pulls[index] = pull
@@ -114,7 +116,7 @@ class Puller:
                     break
                 if (other.chunk.audience, other.chunk.entropy) == (chunk.audience, chunk.entropy):
                     self._overtaken.add(earlier)
-        del self.pulls[index]
+        self._free_slots.append(self.pulls.pop(index).slot)
         self._overtaken.discard(index)
         self._report.received_chunks += 1
         self._report.finished_s = now_s

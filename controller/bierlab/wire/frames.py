@@ -12,7 +12,7 @@ from scapy.utils import checksum, mac2str
 from bierlab.wire.bier import BIER, DEFAULT_BSL, bift_id, bitstrings
 from bierlab.wire.idlist import id_lists, list_header
 from bierlab.wire.multiwrite import INNER_GROUP, LANES_BYTES, UDP_PORT, MultiWrite, Target
-from bierlab.wire.offsets import codec, spans
+from bierlab.wire.offsets import codec, spans, width_bits
 
 CHUNK_BYTES = 4096
 """The most payload that one frame carries."""
@@ -49,7 +49,7 @@ _SPANS = spans(_SHAPE)
 _ENTROPY, _BITSTRING = _SPANS["BIER.entropy"], _SPANS["BIER.bitstring"]
 _KIND, _FLAGS, _RECEIVERS = map(_SPANS.__getitem__, _multiwrite("kind", "flags", "receivers"))
 _IP_HEADER = slice(_SPANS["IP.version"].start, _SPANS["IP.dst"].stop)
-_ENTROPY_MASK = (1 << BIER().get_field("entropy").size) - 1
+_ENTROPY_MASK = (1 << width_bits(BIER(), "entropy")) - 1
 _CHANGING = _multiwrite("op", "step", "seq", "floor", "stamp", "address", "ticket")
 _FLAGS_AT, _CHANGING_AT = _FLAGS.start, _SPANS[_CHANGING[0]].start
 _pack_changing = codec(_SHAPE, *_CHANGING, start=_CHANGING_AT).pack_into
@@ -112,7 +112,8 @@ def header(
     it speaks for: at first, only its sender.
     """
     by_si = bitstrings(bfr_ids)
-    ((si, mask),) = by_si.items() if len(by_si) == 1 else [(None, *id_lists(bfr_ids))]
+    si = next(iter(by_si)) if len(by_si) == 1 else None
+    (mask,) = id_lists(bfr_ids) if si is None else by_si.values()
     patched = bytearray(_template(origin, sub_domain, si, len(addresses), payload_bytes))
     (named,) = bitstrings([origin.bfr_id]).values() if reply else (mask,)
     entropy |= int.from_bytes(patched[_ENTROPY], "big")

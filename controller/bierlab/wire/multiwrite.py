@@ -22,7 +22,7 @@ MAX_TARGETS = 16
 LANES_BYTES = 2048
 """Switches add payloads of once or twice this size, so a SUM is padded."""
 SLOTS = 512
-"""How many requests a switch can gather replies to at once."""
+"""How many sums a switch can gather at once, and how many ACKs."""
 
 
 class Kind(IntEnum):

@@ -7,6 +7,10 @@ from scapy.packet import Packet
 _INTEGERS = {1: "B", 2: "H", 4: "I"}
 
 
+def width_bits(layer: Packet, field: str) -> int:
+    return round(layer.get_field(field).i2len(layer, 0) * 8)
+
+
 def spans(packet: Packet) -> dict[str, slice]:
     """The bytes that hold each fixed field, by `Layer.field`."""
     found = {}
@@ -14,7 +18,7 @@ def spans(packet: Packet) -> dict[str, slice]:
     for layer in packet.iterpayloads():
         for field in layer.fields_desc:
             if not field.islist:
-                end = bit + round(layer.get_field(field.name).i2len(layer, 0) * 8)
+                end = bit + width_bits(layer, field.name)
                 found[f"{type(layer).__name__}.{field.name}"] = slice(bit // 8, -(-end // 8))
                 bit = end
     return found

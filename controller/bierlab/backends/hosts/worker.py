@@ -81,7 +81,7 @@ def drive(
             sleep(_NAP_S)
             continue
         timeout_s = max(0, min(agent.wake_s - now_s, _STATUS_EVERY_S))
-        if driver in select((sock, driver), (), (), timeout_s)[0]:
+        if driver in select((sock.fileno(), driver), (), (), timeout_s)[0]:
             return
 
 

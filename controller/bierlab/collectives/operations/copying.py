@@ -52,7 +52,7 @@ class AllGather(Collective):
 
     def neighbour(self, rank: Ints, distance: Ints | int) -> Ints:
         """The rank so far to the right, round its group."""
-        return rank - rank % self.members + (rank + distance) % self.members
+        return np.asarray(rank - rank % self.members + (rank + distance) % self.members)
 
     def block(self, rank: Ints) -> Ints:
         """The address of the block that a rank starts with."""
