@@ -91,6 +91,6 @@ def _setup(model: Model, senders: int, row_bytes: int) -> tuple[float, int]:
     )
     # The senders that were left out would each keep every host's link busy for as long.
     trees, scale = model.trees[sub_domain], ranks / senders
-    receiving_s = float((sample.data_bytes * trees.byte_s)[trees.down].max()) / UTILISATION
-    setup_s = max(sample.completion_s, receiving_s * scale)
-    return setup_s, round(int(sample.link_bytes.sum()) * scale)
+    busy_s = sample.data_bytes * trees.byte_s / UTILISATION
+    longer_s = max(0.0, float(busy_s[trees.down].max() * scale - busy_s.max()))
+    return sample.completion_s + longer_s, round(int(sample.link_bytes.sum()) * scale)

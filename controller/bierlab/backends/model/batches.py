@@ -13,7 +13,7 @@ from bierlab.transport.chunking import Flags
 from bierlab.transport.loads import target_bytes
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES, padded
 
-BATCH_ROWS = 1 << 15
+BATCH_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
