@@ -14,7 +14,7 @@ from bierlab.backends.lab.circuits import set_circuits
 from bierlab.optical.circuits import adding, circuits_of, connect
 from bierlab.units import format_time
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.streams import Stream
 
 PLANES = "optical:nodes=8,planes=2"
