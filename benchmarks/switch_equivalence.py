@@ -2,7 +2,8 @@
 
 python benchmarks/switch_equivalence.py [--frames 100000] [--seed 2]
 
-The built-in switch runs as `bierlab switch` on veths, so that the way in and out is compared too.
+Each runs as a process on veths, so that the way in and out is compared too. Each is compared with a
+Target in this process, which tells how many copies to wait for before the next frame.
 """
 
 import argparse
@@ -11,33 +12,41 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from scapy.layers.l2 import Ether
+
 from bierlab.control.p4runtime import P4RuntimeDevice
 from bierlab.program import shipped
 from bierlab.topology.graph import Remote
+from bierlab.wire.bier import Tunnel
 from support import vectors
-from support.features import inserts
-from support.wired import wired
+from support.arrivals import MACS
+from support.features import in_user_space, inserts
+from support.wired import BMV2, BUILTIN, wired
 
 SCENES = ("leaf", "collectives")
-MODES = ("user", "ebpf")
+SWITCHES = [(BMV2, []), (BUILTIN, ["--datapath", "user"]), (BUILTIN, ["--datapath", "ebpf"])]
+PORTS = range(1, 65)
+# A frame with no copy may still change a register. This one follows it through the same port, to
+# show that it is done before another port brings the next.
+ECHO = bytes(Ether(**MACS) / Tunnel(route=1) / bytes(20))
 
 
-def differences(recording, mode):
-    """Frames whose copies differ, plus one if there are more copies or the drop counters differ."""
-    ports = {port for port, _ in recording.arrivals}.union(range(1, 65))
+def differences(command, flags, entries, arrivals, outputs, counts):
+    """Frames whose copies differ, plus one if more copies come or the drop counters differ."""
     with (
-        wired(ports, "--no-p4", "--datapath", mode) as switch,
+        wired(PORTS, "--no-p4", *flags, command=command) as switch,
         P4RuntimeDevice(Remote(switch.address), shipped(), timeout_s=120) as device,
     ):
-        device.write(inserts(recording.entries))
+        device.write(inserts(entries))
         found = 0
-        for (port, frame), expected in zip(recording.arrivals, recording.outputs, strict=True):
-            on_wires = [copy for copy in expected if copy[0] in ports]
-            if switch.exchange(port, frame, len(on_wires)) != on_wires:
-                print(f"{mode} differs for port {port}, frame {frame.hex()}")
+        for (port, frame), expected in zip(arrivals, outputs, strict=True):
+            if switch.exchange(port, frame, len(expected)) != expected:
+                print(f"{command[-1]} {flags} differs for port {port}, frame {frame.hex()}")
                 found += 1
+            elif not expected:
+                found += [out for out, _ in switch.exchange(port, ECHO, 1)] != [1]
         more = switch.receive(1, timeout_s=1)
-        return found + bool(more or sorted(device.counter("drops").items()) != recording.counts)
+        return found + bool(more or sorted(device.counter("drops").items()) != counts)
 
 
 def main():
@@ -45,22 +54,16 @@ def main():
     parser.add_argument("--frames", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=2)
     args = parser.parse_args()
-    print("scene        frames   copies  dropped  differ: user  eBPF")
+    print(f"{'scene':11}", *(f"{name:>8}" for name in ("frames", "copies", "no copy")), end="")
+    print("  differences: BMv2, user space, eBPF")
     total = 0
     for scene in SCENES:
-        recording = vectors.on_bmv2(scene, args.frames // len(SCENES), args.seed)
-        found = [differences(recording, mode) for mode in MODES]
-        sizes = (
-            len(recording.arrivals),
-            sum(map(len, recording.outputs)),
-            recording.outputs.count([]),
-        )
-        print(
-            f"{scene:11}",
-            *(f"{size:8,}" for size in sizes),
-            f"{found[0]:12} {found[1]:5}",
-            flush=True,
-        )
+        inputs = vectors.SCENES[scene][-1](args.frames // len(SCENES), args.seed)
+        outputs, counts = vectors.play(in_user_space(shipped()), scene, *inputs)
+        outputs = [[copy for copy in copies if copy[0] in PORTS] for copies in outputs]
+        found = [differences(*switch, *inputs, outputs, counts) for switch in SWITCHES]
+        sizes = len(outputs), sum(map(len, outputs)), outputs.count([])
+        print(f"{scene:11}", *(f"{size:8,}" for size in sizes), " ", *found, flush=True)
         total += sum(found)
     sys.exit(total > 0)
 

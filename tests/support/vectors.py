@@ -1,6 +1,7 @@
-"""What BMv2 made of some entries and frames, kept so that tests need no BMv2.
+"""What BMv2 made of a program, entries and frames, kept so that tests need no BMv2.
 
-After a change in what a P4 program does, record them again:  cd tests && python -m support.vectors
+A recording holds its program, so an edit to the P4 does not spoil it. To cover the edit too, record
+again:  cd tests && python -m support.vectors
 """
 
 import json
@@ -8,7 +9,7 @@ import lzma
 from pathlib import Path
 from typing import NamedTuple
 
-from bierlab.program import shipped
+from bierlab.program import P4Program, shipped
 from bierlab.switch import entries
 from support import arrivals, features
 from support.bmv2_pipe import Bmv2Pipe
@@ -28,30 +29,38 @@ RECORDED_FRAMES = {"leaf": 1200, "collectives": 700, "features": 1000}
 
 
 class Recording(NamedTuple):
+    program: P4Program
     entries: list
     arrivals: list
     outputs: list
     counts: list
 
 
-def play(switch, counter, entries, arrivals):
-    """Copies are sorted, as BMv2's threads send them in any order."""
+def play(switch, scene, entries, arrivals):
+    """The outputs and the counts. Copies are sorted, as BMv2's threads send them in any order."""
     switch.write(features.inserts(entries))
     outputs = [sorted(switch.process(port, frame)) for port, frame in arrivals]
-    return Recording(entries, arrivals, outputs, sorted(switch.counter(counter).items()))
+    return outputs, sorted(switch.counter(SCENES[scene][1]).items())
 
 
 def on_bmv2(scene, count, seed=0):
-    program, counter, make = SCENES[scene]
-    bmv2 = Bmv2Pipe(program())
+    program, _, make = SCENES[scene]
+    inputs, bmv2 = make(count, seed), Bmv2Pipe(program())
     try:
-        return play(bmv2, counter, *make(count, seed))
+        return Recording(program(), *inputs, *play(bmv2, scene, *inputs))
     finally:
         bmv2.stop()
 
 
 def load(scene):
-    return Recording(*_from_json(json.loads(lzma.decompress(_path(scene).read_bytes()))))
+    texts, *rest = _from_json(json.loads(lzma.decompress(_path(scene).read_bytes())))
+    return Recording(P4Program(*texts), *rest)
+
+
+def _save(scene, recording):
+    texts = [recording.program.bmv2_json, recording.program.p4info_text]
+    document = json.dumps(_to_json([texts, *recording[1:]]))
+    _path(scene).write_bytes(lzma.compress(document.encode()))
 
 
 def _path(scene):
@@ -79,5 +88,5 @@ def _from_json(value):
 if __name__ == "__main__":
     for name, frames in RECORDED_FRAMES.items():
         recording = on_bmv2(name, frames)
-        _path(name).write_bytes(lzma.compress(json.dumps(_to_json(list(recording))).encode()))
+        _save(name, recording)
         print(f"{name}: {frames} frames in, {sum(map(len, recording.outputs))} out")

@@ -1,4 +1,4 @@
-"""`bierlab switch` as a process, on veths in a namespace of its own. It takes real root."""
+"""A switch process on veths in a namespace of its own. It takes real root."""
 
 import ctypes
 import os
@@ -16,18 +16,22 @@ from bierlab.backends.lab import iproute, linux
 
 _CLONE_NEWNET, _ETH_P_ALL = 0x40000000, 3
 _SOL_PACKET, _AUXDATA, _IGNORE_OUTGOING, _SO_RCVBUFFORCE = 263, 8, 23, 33
+BUILTIN = (sys.executable, "-m", "bierlab", "switch")
+# BMv2 reads port states from sysfs, which must be the new namespace's.
+BMV2 = ("unshare", "--mount", "sh", "-c", 'mount -t sysfs sysfs /sys && exec "$@"', "sh")
+BMV2 += ("simple_switch_grpc",)
 
 
 @contextmanager
-def switch_process(*flags):
+def switch_process(*flags, command=BUILTIN):
     """The address of a switch that serves P4Runtime, and its process."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "control"
-        command = [sys.executable, "-m", "bierlab", "switch", *flags]
-        command += ["--", "--grpc-server-addr", f"unix:{path}"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        argv = [*command, *flags, "--", "--grpc-server-addr", f"unix:{path}"]
+        streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen(argv, text=True, **streams) as process:
             try:
-                assert any("P4Runtime on" in line for line in process.stderr)
+                assert command != BUILTIN or any("P4Runtime on" in said for said in process.stderr)
                 yield f"unix:{path}", process
             finally:
                 process.kill()
@@ -74,7 +78,7 @@ def _read(end):
 
 
 @contextmanager
-def wired(ports, *flags):
+def wired(ports, *flags, command=BUILTIN):
     with ExitStack() as stack:
         with _new_namespace():
             iproute.disable_ipv6()
@@ -84,7 +88,9 @@ def wired(ports, *flags):
             iproute.batch("ip", (f"link set {name} mtu 9500 up" for name in names))
             ends = {port: stack.enter_context(_far_end(f"h{port}")) for port in ports}
             interfaces = [f"--interface={port}@s{port}" for port in ports]
-            address, process = stack.enter_context(switch_process(*interfaces, *flags))
+            address, process = stack.enter_context(
+                switch_process(*interfaces, *flags, command=command)
+            )
         yield Wired(address, process, ends)
 
 

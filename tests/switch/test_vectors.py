@@ -2,19 +2,17 @@
 
 import pytest
 
-from bierlab.program import is_stale
+from bierlab.program import is_stale, shipped
+from bierlab.switch.datapath import why_not_ebpf
 from support import features, vectors
-
-ADVICE = "if the P4 program was meant to change, record again as tests/support/vectors.py says"
 
 
 def replay(make, scene, recording):
-    program, counter, _ = vectors.SCENES[scene]
-    switch = make(program())
-    ours = vectors.play(switch, counter, recording.entries, recording.arrivals)
-    for arrival, got, expected in zip(ours.arrivals, ours.outputs, recording.outputs, strict=True):
-        assert got == expected, f"port {arrival[0]}, frame {arrival[1].hex()}: {ADVICE}"
-    assert (ours.counts, switch.faults()) == (recording.counts, {}), ADVICE
+    switch = make(recording.program)
+    outputs, counts = vectors.play(switch, scene, recording.entries, recording.arrivals)
+    for arrival, got, expected in zip(recording.arrivals, outputs, recording.outputs, strict=True):
+        assert got == expected, f"port {arrival[0]}, frame {arrival[1].hex()}"
+    assert (counts, switch.faults()) == (recording.counts, {})
 
 
 @features.in_both
@@ -26,9 +24,14 @@ def test_recorded_frames_come_out_as_they_did_on_bmv2(make, scene):
 
 
 @pytest.mark.bmv2
-@pytest.mark.parametrize("scene", ["leaf", "features"])
-def test_other_frames_come_out_as_on_a_running_bmv2(scene):
+@pytest.mark.parametrize("scene", vectors.SCENES)
+def test_todays_program_and_other_frames_come_out_as_on_a_running_bmv2(scene):
     replay(features.in_user_space, scene, vectors.on_bmv2(scene, 300, seed=1))
+
+
+def test_todays_program_loads_as_ebpf():
+    features.need_ebpf()
+    assert why_not_ebpf(features.compiled(shipped())) is None
 
 
 def test_the_test_program_is_built_from_its_source():

@@ -5,7 +5,7 @@ from typing import Any
 
 from bierlab.switch import layout
 from bierlab.switch.layout import Fault
-from bierlab.switch.lowering import flow, hashes, scratch, state
+from bierlab.switch.lowering import flow, hashes, outlining, scratch, state
 from bierlab.switch.lowering.code import STORE, Code
 from bierlab.switch.lowering.expressions import Expressions, unwrap
 from bierlab.switch.lowering.headers import DATA, VARBIT_BYTES
@@ -68,7 +68,8 @@ class Primitives(Expressions):
         return self.number(node, 64).limb(0)
 
     def do_assign(self, target: Any, value: Any) -> None:
-        self.assign(self.place(target), value)
+        if not outlining.assign(self, target, value):
+            self.assign(self.place(target), value)
 
     def do_assign_VL(self, target: Any, value: Any) -> None:
         (to, _), (origin, _) = self.owner(target), self.owner(value)
@@ -142,7 +143,7 @@ class Primitives(Expressions):
     def do_register_read(self, target: Any, array: Any, index: Any) -> None:
         cells = self._source.layout.registers[array["value"]]
         with state.register(self.code, cells, self.number(index)) as cell:
-            self.place(target).write(self.code, cell.read(self.code))
+            self.place(target).take(self.code, cell)
 
     def do_register_write(self, array: Any, index: Any, value: Any) -> None:
         cells = self._source.layout.registers[array["value"]]

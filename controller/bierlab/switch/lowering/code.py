@@ -50,7 +50,7 @@ class Platform(Protocol):
         """Pointers to the scratch memory and to the store, at the start of a function."""
 
     def copy(self, code: "Code", target: Address, source: Address, size: Word | int) -> None:
-        """The two do not overlap."""
+        """The two are the same, or do not overlap."""
 
     def zero(self, code: "Code", target: Address, size: int) -> None: ...
 

@@ -54,6 +54,8 @@ class Expressions:
     def __init__(self, code: Code, packet: Packet, params: Sequence[Place | int] = ()) -> None:
         self.code, self.packet, self._params = code, packet, params
         self._skipped = code.word(0)
+        self.moved: dict[tuple[str, str], Place] = {}
+        """Fields that this function is told the places of."""
 
     def truth(self, node: Any) -> Word:
         number = self.number(node)
@@ -66,7 +68,10 @@ class Expressions:
         return value
 
     def assign(self, place: Place, node: Any) -> None:
-        place.write(self.code, self.number(node, place.bits))
+        if unwrap(node)[0] == "field":
+            place.take(self.code, self.place(node))
+        else:
+            place.write(self.code, self.number(node, place.bits))
 
     def number(self, node: Any, need: int | None = None) -> Number:
         """The value of `node`, or one that has the same `need` low bits."""
@@ -77,7 +82,7 @@ class Expressions:
             case "bool":
                 return numbers.constant(self.code, int(value))
             case "runtime_data" | "local":
-                param = self._params[value]
+                param = self._params[int(value)]
                 if isinstance(param, int):
                     return numbers.constant(self.code, param)
                 return param.read(self.code)
@@ -169,7 +174,7 @@ class Expressions:
     def place(self, node: Any) -> Place:
         kind, value = unwrap(node)
         if kind == "field":
-            return self.packet.field(*value)
+            return self.moved.get((value[0], value[1])) or self.packet.field(*value)
         header, name = self.owner(node)
         return header.field(name)
 

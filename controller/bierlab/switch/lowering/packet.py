@@ -12,13 +12,12 @@ from bierlab.switch.layout import container_bytes
 from bierlab.switch.lowering import scratch
 from bierlab.switch.lowering.code import Address, Code
 from bierlab.switch.lowering.headers import VALID_FIELD, Header, HeaderType, Stack, Union
-from bierlab.switch.lowering.places import Place, container
+from bierlab.switch.lowering.places import WIDE_BITS, Place, container
 from bierlab.switch.lowering.scratch import MAX_PACKET_BYTES
 from bierlab.switch.lowering.words import Word
 from bierlab.switch.status import unsupported
 
 WIDE_HEADER_BYTES = 256
-WIDE_FIELD_BITS = 512
 
 
 class Packet:
@@ -90,7 +89,7 @@ class Packet:
                     self.headers[header["name"]] = Header(at, kind, wide, header["metadata"])
         start = self._take(0)
         for header, (name, bits, *signed) in self._metadata_fields():
-            if (bits > WIDE_FIELD_BITS) == wide:
+            if (bits > WIDE_BITS) == wide:
                 place = container(self._take(container_bytes(bits)), bits)
                 self.metadata[header, name] = replace(place, signed=any(signed[:1]), wide=wide)
         self._take(-self._end.offset % 8)

@@ -133,7 +133,7 @@ class _State(Primitives):
 
     def op_set(self, target: Any, value: Any) -> None:
         if unwrap(value)[0] == "lookahead":
-            self.place(target).write(self.code, self._operand(value).read(self.code))
+            self.place(target).take(self.code, self._operand(value))
         elif self._is_varbit(target):
             self.do_assign_VL(target, value)
         else:

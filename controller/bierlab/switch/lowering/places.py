@@ -8,6 +8,8 @@ from bierlab.switch.lowering.code import Address, Code
 from bierlab.switch.lowering.numbers import Number
 from bierlab.switch.lowering.words import Word
 
+WIDE_BITS = 512
+
 
 @dataclass(frozen=True)
 class Place:
@@ -38,16 +40,29 @@ class Place:
         return self.read_unsigned(code).limb(0)
 
     def write(self, code: Code, value: Number) -> None:
-        if self.wide:
-            code.store(scratch.USES_WIDE, 1)
+        self._mark_used(code)
         for index in range(limbs(self.bits) if self.bits else 0):
             limb, kept = value.limb(index), min(64, self.bits - 64 * index)
             if value.low < 0 or value.bits > self.bits:
                 limb = limb.low_bits(kept)
             _write(code, self.address, *self._span(index), limb)
 
+    def take(self, code: Code, source: "Place") -> None:
+        whole_bytes = not (self.start | source.start | self.bits) % 8
+        if not (whole_bytes and self.bits == source.bits > WIDE_BITS):
+            self.write(code, source.read(code))
+            return
+        self._mark_used(code)
+        code.copy(
+            self.address + self.start // 8, source.address + source.start // 8, self.bits // 8
+        )
+
     def set(self, code: Code, word: Word | int) -> None:
         self.write(code, numbers.from_word(code, code.word(word)))
+
+    def _mark_used(self, code: Code) -> None:
+        if self.wide:
+            code.store(scratch.USES_WIDE, 1)
 
     def _span(self, index: int) -> tuple[int, int]:
         end = self.start + self.bits - 64 * index

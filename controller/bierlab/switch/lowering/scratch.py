@@ -17,6 +17,7 @@ RECIRCULATE_FIELDS = next(_slots)
 REQUESTS_BYTES = 40
 
 # The traffic manager.
+ARRIVAL_PORT = next(_slots)
 IN_HAND = next(_slots)
 NEXT_REPLICA = next(_slots)
 QUEUE_HEAD = next(_slots)

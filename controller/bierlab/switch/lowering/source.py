@@ -35,7 +35,7 @@ class Source:
         self.calculations = {each["name"]: each for each in document["calculations"]}
         self.errors: dict[str, int] = dict(document["errors"])
         self.packet = Packet(document)
-        nodes = _nodes(document)
+        nodes = objects_in(document)
         self.primitives = {node["op"] for node in nodes if "parameters" in node}
         self._fields = {
             tuple(node[key])
@@ -157,9 +157,8 @@ def _match(field: KeyField, given: Any) -> Match:
     return value
 
 
-def _nodes(document: Any) -> list[Any]:
-    """Every object in the JSON."""
-    found = [document]
+def objects_in(tree: Any) -> list[Any]:
+    found = [tree]
     for value in found:
         children = value.values() if isinstance(value, dict) else value
         found += [child for child in children if isinstance(child, dict | list)]

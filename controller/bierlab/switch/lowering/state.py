@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from bierlab.switch import layout
 from bierlab.switch.layout import Array, RegisterLayout
 from bierlab.switch.lowering import scratch
-from bierlab.switch.lowering.code import FAULTED, STORE, Address, Code
+from bierlab.switch.lowering.code import STORE, Address, Code
 from bierlab.switch.lowering.numbers import Number
 from bierlab.switch.lowering.places import Place, container
 from bierlab.switch.lowering.words import Word
@@ -18,8 +18,8 @@ MAX_SPINS = 1 << 23  # the most that bpf_loop allows
 def cell(code: Code, array: Array, index: Number) -> Iterator[Address]:
     """An index out of bounds does nothing, as on a BMv2 built with its checks."""
     with code.when(index.is_below(array.length)):
-        offset = code.bounded(index.limb(0) * array.item_bytes, array.end - array.start)
-        yield STORE + array.start + offset
+        last = max(array.length - 1, 0) * array.item_bytes
+        yield STORE + array.start + code.bounded(index.limb(0) * array.item_bytes, last)
 
 
 def count(code: Code, counter: Address) -> None:
@@ -34,8 +34,8 @@ def register(code: Code, array: RegisterLayout, index: Number) -> Iterator[Place
     bpf_spin_lock would not do: no helper, and so no table lookup, may run while it is held.
     """
     with code.when(code.load(scratch.HOLDS_LOCK).eq(0)):
-        code.repeat("lock", _try_lock, MAX_SPINS)
-    with code.when(code.load(FAULTED).eq(0)), cell(code, array.cells, index) as address:
+        code.call("lock", lambda code: code.repeat("try lock", _try_lock, MAX_SPINS))
+    with code.when(code.load(scratch.HOLDS_LOCK)), cell(code, array.cells, index) as address:
         yield container(address, array.bits)
 
 

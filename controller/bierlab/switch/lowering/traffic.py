@@ -51,6 +51,7 @@ class Traffic:
         self._set(code, "ingress_port", port)
         self._set(code, "packet_length", size)
         self._stamp(code, "ingress_global_timestamp")
+        code.store(scratch.ARRIVAL_PORT, port)
         code.store(scratch.IN_HAND, 1)
         code.store(scratch.NEXT_REPLICA, 0)
         if self._backlog:
@@ -94,7 +95,6 @@ class Traffic:
 
     def _ingress(self, code: Code) -> None:
         parser.parse(code, self._source)
-        code.store(scratch.PORT, self._get(code, "ingress_port"))
         controls.apply(code, self._source, "ingress")
         self._end_if(code, code.load(FAULTED))
         self._clone(code, Instance.INGRESS_CLONE)
@@ -164,11 +164,10 @@ class Traffic:
         self._end_if(code, replicas.eq(0))
         self._packet.save(code, self._original)
         if instance is Instance.INGRESS_CLONE:
-            port = code.load(scratch.PORT)
             self._start_afresh(
                 code, code.load(scratch.FRAME_BYTES), code.load(scratch.RECEIVED_BYTES)
             )
-            self._set(code, "ingress_port", port)
+            self._set(code, "ingress_port", code.load(scratch.ARRIVAL_PORT))
             parser.parse(code, self._source)
         self._packet.clear_metadata(code)
         self._preserve(code, code.load(scratch.CLONE_FIELDS), instance)
