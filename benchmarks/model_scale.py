@@ -13,6 +13,9 @@ import time
 RUNS = {
     "dispatch, 1,638 ranks": "moe-dispatch --topo fat-tree:hosts=1638",
     "dispatch, 16,384 ranks": "moe-dispatch --topo fat-tree:hosts=16384",
+    "dispatch, 16,384 ranks, multicast only": (
+        "moe-dispatch --topo fat-tree:hosts=16384 --algo multicast"
+    ),
     "dispatch, 16,384 ranks and experts": (
         "moe-dispatch --topo fat-tree:hosts=16384 --experts 16384"
     ),
@@ -37,11 +40,11 @@ def measured(arguments):
 
 def main(word=""):
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    print(f"{'all algorithms of':38}{'wall s':>8}{'CPU s':>8}{'peak GB':>9}")
+    print(f"{'all algorithms of':40}{'wall s':>8}{'CPU s':>8}{'peak GB':>9}")
     for title, arguments in RUNS.items():
         if word in title:
             wall_s, cpu_s, peak_bytes = measured(arguments)
-            print(f"{title:38}{wall_s:8.1f}{cpu_s:8.1f}{peak_bytes / 1e9:9.2f}", flush=True)
+            print(f"{title:40}{wall_s:8.1f}{cpu_s:8.1f}{peak_bytes / 1e9:9.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from bierlab.cli.main import app
 from bierlab.errors import BadInput
 from bierlab.experiment import modelled
 from bierlab.experiment.cases import collectives
 from bierlab.experiment.runner import prepare, run
 from bierlab.experiment.spec import Experiment, size_range
+from bierlab.report.results import Results
 from bierlab.report.table import table
 from support.runs import OPS, small
 
@@ -91,7 +94,10 @@ def test_a_range_that_is_none_is_refused(span):
         size_range(*span)
 
 
-def test_a_range_leaves_out_sizes_below_one_element_a_rank():
-    results = model("allgather", algo="ring", size=size_range(8, 256))
+def test_a_range_leaves_out_sizes_below_one_element_a_rank(tmp_path):
+    file = tmp_path / "out.json"
+    arguments = f"run allgather --backend model --algo ring -b 8 -e 256 -f 2 --json {file}"
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    results = Results.load(file)
     assert [result.size_bytes for result in results.results] == [64, 128, 256]
     assert "less than one element" in results.skipped["small sizes"]

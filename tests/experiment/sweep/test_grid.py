@@ -31,6 +31,12 @@ def test_with_no_algo_all_that_suit_the_topology_run(tmp_path):
     assert list(run.skipped) == ["doubling"]
 
 
+def test_a_generators_commas_need_no_quotes(tmp_path):
+    text = BASE + "algo: ring\ntopo: [leaf-spine:leaves=2,hosts=3,uplink=1.5, fat-tree:k=4]"
+    topologies = [point.typed["topo"] for point in points(tmp_path, text)]
+    assert topologies == ["leaf-spine:leaves=2,hosts=3,uplink=1.5", "fat-tree:k=4"]
+
+
 def test_grids_inherit_and_override_and_share_no_point(tmp_path):
     text = BASE + "algo: ring\nsize: 1M\ngrids:\n- seed: [0, 1]\n- size: [1024K, 2M]"
     found = [(p.typed["size"] >> 20, p.typed.get("seed", 0)) for p in points(tmp_path, text)]

@@ -44,7 +44,10 @@ def outcomes(points: Sequence[Point], client: Any) -> Replies:
     running = {future.key: point for future, point in zip(futures, points, strict=True)}
     for future in as_completed(futures, loop=client.loop):
         if future.cancelled():
-            raise RunFailed("the Dask scheduler was lost; run the sweep again to resume it")
+            raise RunFailed(
+                "the Dask scheduler ended, or has no bierlab installed; "
+                "mend that, and run the sweep again to resume it"
+            )
         if error := future.exception():
             reply = Outcome(error=f"Dask: {type(error).__name__}: {error}").model_dump_json()
         else:

@@ -27,6 +27,7 @@ QUANTITIES: dict[str, Callable[[str], float]] = {
 """Options that are kept as they were typed, with their parsers."""
 _TOGETHER = "algo", "size"
 """One run takes all of their values."""
+_PARAMETER = re.compile(r"[\w-]+ *= *[\w-]+(\.\d+)?")
 _SPELLINGS = {
     "op": "ops operation operations",
     "topo": "topos topology topologies",
@@ -75,9 +76,22 @@ def _listing(name: str, kind: Any) -> BeforeValidator:
             return re.split(r",\s*" if name in ("op", "algo", "backend") else r",\s+", value)
         if value == []:
             raise ValueError("the list is empty; give it a value, or leave the key out")
-        return value if isinstance(value, list) else [value]
+        if not isinstance(value, list):
+            return [value]
+        return _rejoined(value) if name == "topo" else value
 
     return BeforeValidator(listed)
+
+
+def _rejoined(topologies: list[Any]) -> list[Any]:
+    """In brackets, YAML cuts `leaf-spine:leaves=4,hosts=4` at its comma."""
+    joined: list[Any] = []
+    for item in topologies:
+        if joined and ":" in str(joined[-1]) and _PARAMETER.fullmatch(str(item)):
+            joined[-1] = f"{joined[-1]},{item}"
+        else:
+            joined.append(item)
+    return joined
 
 
 def _sizes(data: Any) -> list[int]:
