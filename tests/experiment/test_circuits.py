@@ -143,6 +143,7 @@ def test_a_plan_for_another_topology_is_refused_before_anything_starts(saved_pla
     ("ocs", "options", "cause"),
     [
         ("static", {}, "3 pairings for 2 planes"),
+        ("auto", {"algo": "multicast"}, "circuits may be one-way"),
         ("swat", {}, "did you mean 'swot'"),
         ("swot", {"topo": "leaf-spine"}, "needs optical switches"),
         ("swot", {"topo": "photonic-rails"}, "a circuit plan needs planes"),

@@ -77,6 +77,8 @@ def steps_in(case: Case) -> Stepped | None:
 
 def ways_for(case: Case, topology: Topology, policy: Policy) -> list[Way]:
     """The ways that the policy allows, the most promising first. Raises Unsuited for none."""
+    if case.schedule.pull.any():
+        raise Unsuited("switches add along a tree run backwards, and circuits may be one-way")
     stepped, lack = steps_in(case), _why_no_plans(topology)
     if policy.name == AUTO:
         found = [*_standing(case, topology, every=True)]
