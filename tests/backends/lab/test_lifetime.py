@@ -4,8 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,6 +15,7 @@ from bierlab.backends.lab.probe import Probe, send
 from bierlab.errors import BadInput, RunFailed
 from bierlab.topology.load import load_topology
 from bierlab.wire.bier import BIER
+from support.processes import eventually, marked
 
 pytestmark = [
     pytest.mark.mininet,
@@ -31,23 +30,6 @@ with bierlab.Lab.start({SMALL!r}) as lab:
     time.sleep(600)
 """
 only_as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root to become another user")
-
-
-def marked(mark):
-    """The live processes that inherited `mark` in their environment."""
-    found = []
-    for environment in Path("/proc").glob("[0-9]*/environ"):
-        with suppress(OSError):
-            if mark.encode() in environment.read_bytes():
-                found.append(int(environment.parent.name))
-    return found
-
-
-def eventually(condition, timeout_s=20):
-    deadline_s = time.monotonic() + timeout_s
-    while not condition() and time.monotonic() < deadline_s:
-        time.sleep(0.02)
-    return condition()
 
 
 @pytest.mark.parametrize(
@@ -121,6 +103,21 @@ with bierlab.Lab.start({SMALL!r}) as lab:
     without_privilege = ["unshare", "--map-user=1000", "--map-group=1000"]
     printed = subprocess.check_output([*without_privilege, sys.executable, "-c", script], text=True)
     assert printed.split() == ["{'h2':", "1}", "0", "103"]
+
+
+def test_a_run_needs_no_temporary_folder_and_imports_nothing_from_the_users(tmp_path):
+    """With a full disk `tempfile` finds no folder; here it is given one that does not exist."""
+    (tmp_path / "random.py").write_text("raise SystemExit('the wrong random.py')")
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(
+        "import tempfile; tempfile.tempdir = '/no/such'"
+    )
+    (tmp_path / "site/run.py").write_text("from bierlab.cli.main import main; main()")
+    words = f"run broadcast --algo multicast --size 4K --backend builtin --topo {SMALL}".split()
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    command = [sys.executable, "site/run.py", *words]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_missing_switch_is_named_and_nothing_falls_back(monkeypatch, tmp_path):

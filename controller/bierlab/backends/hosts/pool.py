@@ -36,7 +36,11 @@ class Pool:
         descriptors = [end.fileno() for end in theirs]
         command = [sys.executable, "-m", "bierlab.backends.hosts.worker", *map(str, descriptors)]
         self._process = subprocess.Popen(
-            command, pass_fds=descriptors, stdin=subprocess.DEVNULL, start_new_session=True
+            command,
+            pass_fds=descriptors,
+            stdin=subprocess.DEVNULL,
+            cwd="/",  # Python must not import the user's socket.py or random.py.
+            start_new_session=True,
         )
         for end in theirs:
             end.close()

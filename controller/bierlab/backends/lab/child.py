@@ -5,7 +5,6 @@ import os
 import resource
 import signal
 import sys
-import tempfile
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -25,7 +24,7 @@ _LOG_TAIL_BYTES = 2000
 class Child:
     def __init__(self, work: Callable[[], object], keep: Sequence[int] = ()) -> None:
         """Run `work` in a new process that inherits only the descriptors in `keep`."""
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `end`)
+        self._log = linux.memory_file()
         self.pid = os.fork()
         if self.pid == 0:
             os._exit(self._run(work, keep))

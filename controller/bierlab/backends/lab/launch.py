@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -93,7 +92,7 @@ def start(spec: Spec) -> subprocess.Popen[bytes]:
     """Start the lab. One with a private name ends when this process does."""
     with ExitStack() as stack:
         listener = stack.enter_context(_claim(spec.name))
-        log = stack.enter_context(tempfile.TemporaryFile())
+        log = stack.enter_context(linux.memory_file())
         ours, theirs = map(stack.enter_context, socket.socketpair())
         descriptors = [listener.fileno(), linux.pidfd(os.getpid())]
         stack.callback(os.close, descriptors[1])

@@ -7,9 +7,10 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 _libc = ctypes.CDLL(None, use_errno=True)
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG = _MFD_CLOEXEC = 1
 _SYS_PIDFD_OPEN = 434  # The same number on every architecture.
 
 
@@ -30,6 +31,11 @@ def die_with_parent() -> None:
 def pidfd(pid: int) -> int:
     """A descriptor that becomes readable when the process ends."""
     return _checked(_libc.syscall(_SYS_PIDFD_OPEN, pid, 0))
+
+
+def memory_file() -> IO[bytes]:
+    """An empty file with no name, which a full disk does not hinder."""
+    return os.fdopen(_checked(_libc.memfd_create(b"bierlab", _MFD_CLOEXEC)), "w+b")
 
 
 def readable(descriptors: list[int], timeout_s: float | None = None) -> list[int]:

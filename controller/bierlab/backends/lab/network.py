@@ -3,7 +3,6 @@
 import os
 import resource
 import socket
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +20,7 @@ _OPEN_FILES = 8192
 """Enough for two terminals a node, and few enough for mnexec, which closes each in turn."""
 _RECEIVE_BUFFER_BYTES = 32 << 20
 _SO_RCVBUFFORCE = 33
+_HOSTS_FILE = Path("/etc/hosts")
 
 
 class Network:
@@ -98,13 +98,19 @@ def limit_open_files() -> None:
 def _prepare_namespaces(topology: Topology) -> None:
     limit_open_files()
     iproute.disable_ipv6()
+    if _HOSTS_FILE.exists():
+        _name_hosts(topology)
     iproute.run("mount", "-t", "sysfs", "sysfs", "/sys")  # BMv2 reads port states from it.
-    machine_hosts = Path("/etc/hosts")
-    if machine_hosts.exists():
-        lab_hosts = "".join(f"{host.ip} {host.name}\n" for host in topology.hosts)
-        # Dual-stack programs, such as PyTorch's store, look peers up in this form; DNS would stall.
-        lab_hosts += "".join(f"::ffff:{host.ip} {host.name}.mapped\n" for host in topology.hosts)
-        with tempfile.NamedTemporaryFile(buffering=0) as names:
-            names.write(lab_hosts.encode() + machine_hosts.read_bytes())
-            Path(names.name).chmod(0o644)
-            iproute.run("mount", "--bind", names.name, str(machine_hosts))
+
+
+def _name_hosts(topology: Topology) -> None:
+    """The lab's /etc/hosts lies in a tmpfs, so it needs no disk and a kill leaves no file."""
+    lines = [f"{host.ip} {host.name}\n" for host in topology.hosts]
+    # Dual-stack programs, such as PyTorch's store, look peers up in this form; DNS would stall.
+    lines += [f"::ffff:{host.ip} {host.name}.mapped\n" for host in topology.hosts]
+    names = Path("/sys/hosts")  # Any folder would do, for this moment, in the lab's own mounts.
+    iproute.run("mount", "-t", "tmpfs", "tmpfs", str(names.parent))
+    names.write_bytes("".join(lines).encode() + _HOSTS_FILE.read_bytes())
+    names.chmod(0o644)
+    iproute.run("mount", "--bind", str(names), str(_HOSTS_FILE))
+    iproute.run("umount", str(names.parent))
