@@ -43,7 +43,9 @@ def against_sim(case):
 
 
 def against_bmv2(case):
-    links = {"link_rate": "20Mbit", "link_delay": "0"}
+    # BMv2 adds payloads too slowly to fill faster links.
+    adds = case["op"] in ("reducescatter", "allreduce", "fsdp", "moe")
+    links = {"link_rate": "5Mbit" if adds else "20Mbit", "link_delay": "0"}
     sim, bmv2 = (run(Experiment(**case, **links, backend=backend)) for backend in ("sim", "bmv2"))
     return furthest(sim, bmv2, "wire_bytes"), furthest(sim, bmv2, "completion_s"), _resent(bmv2)
 

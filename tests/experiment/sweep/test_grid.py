@@ -68,6 +68,21 @@ def test_a_point_is_named_by_its_files_content_wherever_they_lie(tmp_path):
     assert key("a", "pass") == key("moved", "pass") != key("edited", "1")
 
 
+def test_an_edit_to_a_users_algorithm_renames_only_its_points(tmp_path):
+    def keys(length):
+        (tmp_path / "mine.py").write_text(
+            "from bierlab.collectives.operations.copying import AllGather\n"
+            "from bierlab.collectives.registry import algorithm\n"
+            "from bierlab.collectives.schedule import unicast\n"
+            "algorithm(AllGather, 'mine')(lambda op, fabric: unicast("
+            f"sender=0, source=0, length={length}, receiver=1, address=0))"
+        )
+        return {p.typed["algo"]: p.key for p in points(tmp_path, BASE + "algo: [ring, mine.py]")}
+
+    before, after = keys(100), keys(200)
+    assert (before["ring"] == after["ring"], before["mine.py"] == after["mine.py"]) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -26,6 +26,8 @@ class Flows(NamedTuple):
     stage: Ints
     step: Ints
     sent_bytes: Floats
+    short_bytes: Floats
+    """By how much its last frame is shorter than its first."""
     frame_s: Floats
     """How long its largest frame takes to leave the sender."""
     latency_s: Floats
@@ -60,27 +62,31 @@ def flows_of(schedule: Schedule, batch: Batch, trees: Trees) -> tuple[Flows, Int
     flow_of_row[order] = np.cumsum(starts) - 1
 
     writes, flow = batch.writes, flow_of_row[batch.origin]
-    sent_bytes, frame_s, latency_s, least_s = np.zeros((4, np.count_nonzero(starts)))
+    figures = np.zeros((5, np.count_nonzero(starts)))
+    sent_bytes, short_bytes, frame_s, latency_s, least_s = figures
     each_s = _latency_s(writes, writes.write, writes.receiver, trees)
     np.maximum.at(latency_s, flow[writes.write], each_s)
     np.maximum.at(
         frame_s, flow, _frame_bytes(writes.length) * trees.byte_s[trees.up[writes.sender]]
     )
     np.add.at(sent_bytes, flow, (writes.length + batch.chunks * HEADER_BYTES).astype(float))
+    short_bytes[flow] = -writes.length % CHUNK_BYTES * (batch.chunks > 1)
     if writes.pull.any():
         farthest_s = np.maximum.reduceat(each_s, writes.first_row[:-1])
         waited_s = np.bincount(flow, writes.pull * batch.chunks * farthest_s, len(least_s))
-        least_s = waited_s / pull_window(len(trees.up)) - latency_s
+        least_s[:] = waited_s / pull_window(len(trees.up)) - latency_s
     names = (column[order[starts]] for column in columns)
-    return Flows._make((*names, sent_bytes, frame_s, latency_s, least_s)), flow_of_row
+    return Flows._make((*names, *figures)), flow_of_row
 
 
 def completion_s(
     schedule: Schedule, flows: Flows, flow_of_write: Ints, turn_s: Floats, trees: Trees
 ) -> float:
     turn, waits = flows.turn, _waits(schedule, flow_of_write, trees)
-    share = flows.sent_bytes / np.maximum(np.bincount(turn, flows.sent_bytes), 1)[turn]
-    own_s = np.maximum(turn_s[turn] * share - flows.frame_s, flows.least_s).clip(0)
+    byte_s = (turn_s / np.maximum(np.bincount(turn, flows.sent_bytes), 1))[turn]
+    own_s = np.maximum(flows.sent_bytes * byte_s - flows.frame_s, flows.least_s).clip(0)
+    # Senders start up to a full frame's pause apart, which a short last frame does not win back.
+    tail_s = flows.short_bytes * byte_s - flows.frame_s
     held = np.bincount(flow_of_write[np.unique(waits.waiter[waits.whole])], minlength=len(turn))
     # A flow starts with the first of its writes that is ready: at once, unless all have to wait.
     first_s = np.where(held == np.bincount(flow_of_write), np.inf, 0)
@@ -97,7 +103,7 @@ def completion_s(
         )
         first_s[flow] = np.maximum(first_s[flow], opened_s[own])
         free_s[sender] = opened_s[own] + turn_s[own]
-        paced_s = np.maximum(free_s[sender] - flows.frame_s[flow], first_s[flow] + own_s[flow])
+        paced_s = np.maximum(free_s[sender] + tail_s[flow], first_s[flow] + own_s[flow])
         last_s[flow] = np.maximum(last_s[flow], paced_s)
     return float((last_s + flows.latency_s).max())
 

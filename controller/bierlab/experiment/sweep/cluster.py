@@ -21,7 +21,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise BadInput("--scheduler needs Dask: pip install 'bierlab[dask]'") from None
+        raise BadInput("--scheduler needs Dask: in the clone, pip install '.[dask]'") from None
     try:
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -14,14 +14,14 @@ from bierlab.experiment.sweep.grid import QUANTITIES, Settings
 from bierlab.program import compile_p4, shipped
 from bierlab.topology.load import shipped_topologies
 
-FILE_OPTIONS = "topo", "trace", "model", "ocs", "p4"
+FILE_OPTIONS = "topo", "algo", "trace", "model", "ocs", "p4"
 _PRESENTATION = "cli", "report", "torch_backend"
 """Packages that no result depends on."""
 
 
 def file_in(value: str) -> Path | None:
-    """The file that an option's value names by its full path. `my.py:n=5` names one too."""
-    names = value, value.rpartition(":")[0]
+    """The file that an option's value names by its full path, as `/my.py:n=5` or a folder may."""
+    names = value, value.rpartition(":")[0], f"{value}/config.json"
     # Path.is_file raises on a name that is too long.
     found = (Path(name) for name in names if os.path.isfile(name))  # noqa: PTH113
     return next((path for path in found if path.is_absolute()), None)

@@ -74,6 +74,7 @@ class _Checker:
         settings = typed | {
             name: self._placed(typed[name]) for name in identity.FILE_OPTIONS if name in typed
         }
+        as_typed = dict(zip(settings.get("algo", ()), typed.get("algo", ()), strict=True))
         try:
             choice, cases, skipped = self._check(settings)
         except BadInput as error:
@@ -83,11 +84,14 @@ class _Checker:
             own = case | {"backend": choice.backend}
             if (key := identity.key(settings | own, self._digest)) not in self._keys:
                 self._keys.add(key)
-                points.append(Point(typed | own, settings | own, key))
+                algo = as_typed[own["algo"]] if identity.file_in(own["algo"]) else own["algo"]
+                points.append(Point(typed | own | {"algo": algo}, settings | own, key))
         return Run(points, choice.why, skipped)
 
-    def _placed(self, value: str) -> str:
+    def _placed(self, value: str | list[str]) -> str | list[str]:
         """A file is looked for beside the sweep file, and then where `bierlab run` would look."""
+        if isinstance(value, list):
+            return [str(self._placed(algo)) if algo.endswith(".py") else algo for algo in value]
         for folder in self._folder, Path.cwd():
             if identity.file_in(placed := str(folder / value)):
                 return placed
