@@ -5,6 +5,7 @@ import re
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -63,3 +64,11 @@ def test_bad_input_starts_no_rank(lab, tmp_path, hosts, torch, message):
     with pytest.raises(BadInput, match=message):
         launch(lab, ["touch", str(tmp_path / "ran")], hosts, torch=torch)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_ranks_end_with_a_killed_launcher(lab):
+    job = ["exec", "all", "--name", lab.name, "--", "sh", "-c", "echo $RANK; exec sleep 600"]
+    with Popen([sys.executable, "-m", "bierlab", *job], stdout=PIPE, text=True) as launcher:
+        assert sorted(launcher.stdout.readline() for _ in range(4)) == ["0\n", "1\n", "2\n", "3\n"]
+        launcher.kill()
+        assert launcher.communicate(timeout=20)[0] == ""  # No rank still holds the pipe.
