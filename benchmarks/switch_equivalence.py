@@ -3,10 +3,12 @@
 python benchmarks/switch_equivalence.py [--frames 100000] [--seed 2]
 
 Each runs as a process on veths, so that the way in and out is compared too. Each is compared with a
-Target in this process, which tells how many copies to wait for before the next frame.
+Target in this process, which tells how many copies to wait for before the next burst.
 """
 
 import argparse
+import itertools
+import operator
 import sys
 from pathlib import Path
 
@@ -23,30 +25,47 @@ from support.arrivals import MACS
 from support.features import in_user_space, inserts
 from support.wired import BMV2, BUILTIN, wired
 
-SCENES = ("leaf", "collectives")
+SHARES = {"leaf": 0.8, "collectives": 0.2}
 SWITCHES = [(BMV2, []), (BUILTIN, ["--datapath", "user"]), (BUILTIN, ["--datapath", "ebpf"])]
 PORTS = range(1, 65)
-# A frame with no copy may still change a register. This one follows it through the same port, to
-# show that it is done before another port brings the next.
+BURST_FRAMES = 16
+# A frame with no copy may still change a register. This one ends each burst, and comes out once
+# all before it are done.
 ECHO = bytes(Ether(**MACS) / Tunnel(route=1) / bytes(20))
 
 
-def differences(command, flags, entries, arrivals, outputs, counts):
-    """Frames whose copies differ, plus one if more copies come or the drop counters differ."""
+def bursts(arrivals):
+    """Frames that arrive one after another on one port, and so keep their order."""
+    for port, run in itertools.groupby(arrivals, operator.itemgetter(0)):
+        while frames := [frame for _, frame in itertools.islice(run, BURST_FRAMES)]:
+            yield port, [*frames, ECHO]
+
+
+def expectations(entries, arrivals):
+    """Each burst with its copies, and the drop counters at the end."""
+    target, script = in_user_space(shipped()), []
+    target.write(inserts(entries))
+    for port, frames in bursts(arrivals):
+        copies = (copy for frame in frames for copy in target.process(port, frame))
+        script.append((port, frames, sorted(copy for copy in copies if copy[0] in PORTS)))
+    return script, target.counter("drops")
+
+
+def differences(command, flags, entries, script, drops):
+    """Bursts whose copies differ, plus one if more copies come or the drop counters differ."""
     with (
         wired(PORTS, "--no-p4", *flags, command=command) as switch,
         P4RuntimeDevice(Remote(switch.address), shipped(), timeout_s=120) as device,
     ):
         device.write(inserts(entries))
         found = 0
-        for (port, frame), expected in zip(arrivals, outputs, strict=True):
-            if switch.exchange(port, frame, len(expected)) != expected:
-                print(f"{command[-1]} {flags} differs for port {port}, frame {frame.hex()}")
+        for port, frames, expected in script:
+            for frame in frames:
+                switch.ends[port].send(frame)
+            if sorted(switch.receive(len(expected))) != expected:
+                print(command[-1], *flags, "differs:", port, *map(bytes.hex, frames), flush=True)
                 found += 1
-            elif not expected:
-                found += [out for out, _ in switch.exchange(port, ECHO, 1)] != [1]
-        more = switch.receive(1, timeout_s=1)
-        return found + bool(more or sorted(device.counter("drops").items()) != counts)
+        return found + bool(switch.receive(1, timeout_s=1) or device.counter("drops") != drops)
 
 
 def main():
@@ -54,16 +73,17 @@ def main():
     parser.add_argument("--frames", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=2)
     args = parser.parse_args()
-    print(f"{'scene':11}", *(f"{name:>8}" for name in ("frames", "copies", "no copy")), end="")
-    print("  differences: BMv2, user space, eBPF")
+    print("scene         frames   copies    drops  differences: BMv2, user space, eBPF")
     total = 0
-    for scene in SCENES:
-        inputs = vectors.SCENES[scene][-1](args.frames // len(SCENES), args.seed)
-        outputs, counts = vectors.play(in_user_space(shipped()), scene, *inputs)
-        outputs = [[copy for copy in copies if copy[0] in PORTS] for copies in outputs]
-        found = [differences(*switch, *inputs, outputs, counts) for switch in SWITCHES]
-        sizes = len(outputs), sum(map(len, outputs)), outputs.count([])
-        print(f"{scene:11}", *(f"{size:8,}" for size in sizes), " ", *found, flush=True)
+    for scene, share in SHARES.items():
+        entries, arrivals = vectors.SCENES[scene][-1](round(args.frames * share), args.seed)
+        if scene == "leaf":  # its frames are independent, and long bursts are quicker
+            arrivals.sort(key=operator.itemgetter(0))
+        script, drops = expectations(entries, arrivals)
+        found = [differences(*switch, entries, script, drops) for switch in SWITCHES]
+        copies = sum(len(expected) - 1 for _, _, expected in script)
+        sizes = len(arrivals), copies, sum(packets for packets, _ in drops.values())
+        print(f"{scene:11}", *(f"{size:8,}" for size in sizes), "", *found, flush=True)
         total += sum(found)
     sys.exit(total > 0)
 

@@ -29,7 +29,9 @@ def switch_process(*flags, command=BUILTIN):
         path = Path(folder) / "control"
         argv = [*command, *flags, "--", "--grpc-server-addr", f"unix:{path}"]
         streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        with subprocess.Popen(argv, text=True, **streams) as process:
+        with subprocess.Popen(
+            argv, text=True, preexec_fn=linux.die_with_parent, **streams
+        ) as process:
             try:
                 assert command != BUILTIN or any("P4Runtime on" in said for said in process.stderr)
                 yield f"unix:{path}", process

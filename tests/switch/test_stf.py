@@ -4,6 +4,7 @@ BIERLAB_P4C_SAMPLES names p4c's testdata/p4_16_samples, and BIERLAB_TUTORIALS p4
 """
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -84,8 +85,8 @@ def p4c_samples():
     """Those for v1model, but for one that needs an extern which only p4c's own tests link in."""
     folder = os.environ.get("BIERLAB_P4C_SAMPLES")
     tests = sorted(Path(folder).glob("*-bmv2.stf")) if folder else []
-    sources = [test.with_suffix(".p4") for test in tests if not test.name.startswith("psa-")]
-    return [s for s in sources if s.exists() and s.stem != "extern-funcs-bmv2"]
+    sources = (test.with_suffix(".p4") for test in tests if test.stem != "extern-funcs-bmv2")
+    return [source for source in sources if re.search("#include.*v1model", source.read_text())]
 
 
 @pytest.mark.p4c

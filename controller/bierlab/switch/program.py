@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import os
 import pickle
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from typing import Any
 import llvmlite
 
 from bierlab.errors import BadInput
-from bierlab.files import write_whole
+from bierlab.files import cache_folder, write_whole
 from bierlab.switch.agreement import agreed
 from bierlab.switch.compiled import KernelCode
 from bierlab.switch.jit import Loaded
@@ -61,8 +60,7 @@ def _cached(make: Callable[..., Any], *request: str) -> Any:
 def _look_up_or_make(make: Callable[..., Any], request: tuple[str, ...]) -> Any:
     """Switches that start together wait for the first of them to compile."""
     digest = hashlib.sha256("\0".join((_compiler_version(), *request)).encode()).hexdigest()
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    path = home / "bierlab" / "switch" / digest
+    path = cache_folder("switch") / digest
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = path.with_suffix(".lock").open("w")
