@@ -26,7 +26,7 @@ CASES = [
     {"op": "alltoall", "topo": "torus"},
     {"op": "allgather", "topo": "railx"},
     {"op": "allgather", "topo": "fat-tree:hosts=188", "algo": "multicast,ring"},
-    {"op": "broadcast", "topo": "leaf-spine:leaves=10,hosts=30,spines=2"},
+    {"op": "broadcast", "topo": "leaf-spine:leaves=10,hosts=30,spines=2", "algo": "multicast"},
 ]
 
 

@@ -1,5 +1,6 @@
 """`bierlab sweep`."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,6 +43,8 @@ def sweep(
         print(f"left out: {reason}", flush=True)
     if check:
         return
+    if scheduler:
+        logging.disable(logging.ERROR)  # Dask logs tracebacks for what we report in one line.
     with progress.shown() as advance:
         prepared.run(jobs=jobs, scheduler=scheduler, progress=advance)
     print(f"wrote {prepared.out / CSV} and {prepared.out / JSON}", flush=True)

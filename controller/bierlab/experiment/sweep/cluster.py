@@ -37,19 +37,24 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def outcomes(points: Sequence[Point], client: Any) -> Replies:
+    try:
+        yield from _outcomes(points, client)
+    except Exception as error:  # Dask has many for a lost scheduler, with no common base.
+        raise RunFailed(
+            f"the Dask scheduler ended, or has no bierlab installed ({type(error).__name__}); "
+            "mend that, and run the sweep again to resume it"
+        ) from error
+
+
+def _outcomes(points: Sequence[Point], client: Any) -> Replies:
     from distributed import as_completed
 
     requests = list(map(request, points))
     futures = client.map(_run, requests, code=identity.code(), key="bierlab", pure=False)
     running = {future.key: point for future, point in zip(futures, points, strict=True)}
     for future in as_completed(futures, loop=client.loop):
-        if future.cancelled():
-            raise RunFailed(
-                "the Dask scheduler ended, or has no bierlab installed; "
-                "mend that, and run the sweep again to resume it"
-            )
-        if error := future.exception():
-            reply = Outcome(error=f"Dask: {type(error).__name__}: {error}").model_dump_json()
+        if future.status == "error":
+            reply = Outcome(error=f"Dask: {future.exception()!r}").model_dump_json()
         else:
             reply = future.result()
         yield running[future.key], reply

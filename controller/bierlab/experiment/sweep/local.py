@@ -8,6 +8,7 @@ import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
+from pathlib import Path
 from threading import Lock
 
 from bierlab.experiment.sweep.outcome import Outcome
@@ -83,7 +84,8 @@ def _cores() -> int:
 def _start() -> Process:
     # In a session of its own, it does not see Ctrl-C.
     return subprocess.Popen(
-        [sys.executable, "-m", "bierlab.experiment.sweep.worker"],
+        [sys.executable, "-m", "bierlab.experiment.sweep.worker", Path.cwd()],
+        cwd="/",  # Python must not import the user's socket.py or random.py.
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         encoding="utf-8",

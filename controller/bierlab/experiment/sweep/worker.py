@@ -17,6 +17,7 @@ from bierlab.experiment.sweep.outcome import Outcome
 
 
 def main() -> None:
+    os.chdir(sys.argv[1])
     requests: SimpleQueue[str] = SimpleQueue()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a user's topology script may print
