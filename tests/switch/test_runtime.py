@@ -106,6 +106,17 @@ def test_what_was_written_is_read_back(primary):
     assert primary.read(noted.entity) == [noted.entity]
 
 
+def test_a_group_keeps_its_metadata_and_takes_ports_as_byte_strings(primary):
+    update = CODEC.encode_update(Update(Change.MODIFY, MulticastGroup(2, ())))
+    group = update.entity.packet_replication_engine_entry.multicast_group_entry
+    group.metadata = b"mine"
+    group.replicas.add(port=b"\1\2")
+    primary.write([update])
+    (entity,) = primary.read(update.entity)
+    group = entity.packet_replication_engine_entry.multicast_group_entry
+    assert (group.metadata, group.replicas[0].egress_port) == (b"mine", 258)
+
+
 def test_wildcard_reads_give_const_and_default_entries(primary):
     everything = [CODEC.decode(e) for e in primary.read(pb.Entity(table_entry={}))]
     assert [entry.params for entry in everything if entry.table == "by_constant"] == [(3,), (1,)]
@@ -159,7 +170,7 @@ def test_a_bad_config_leaves_the_running_pipeline_as_it_was(primary):
 
 def test_verifying_changes_nothing_reconciling_keeps_entries_and_committing_clears_them(primary):
     commit = Set(**primary.sender, action=Set.COMMIT)
-    assert code_of(primary.stub.SetForwardingPipelineConfig, commit) == Code.FAILED_PRECONDITION
+    assert code_of(primary.stub.SetForwardingPipelineConfig, commit) == Code.NOT_FOUND
     for action in (Set.VERIFY, Set.RECONCILE_AND_COMMIT):
         primary.load(action)
         assert primary.entries() == sorted(map(repr, ENTRIES))

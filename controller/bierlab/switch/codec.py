@@ -199,12 +199,17 @@ def _decode_match(field: Field, message: Any) -> Match:
     return match
 
 
+def _decode_replica(message: Any) -> Replica:
+    """The port is a number, or since P4Runtime 1.4 a byte string."""
+    return Replica(message.egress_port or int.from_bytes(message.port, "big"), message.instance)
+
+
 def _decode_replication(message: Any) -> MulticastGroup | CloneSession:
     kind = message.WhichOneof("type")
     if kind is None:
         raise Refused("the packet replication entry is empty")
     part = getattr(message, kind)
-    replicas = tuple(sorted(Replica(copy.egress_port, copy.instance) for copy in part.replicas))
+    replicas = tuple(sorted(map(_decode_replica, part.replicas)))
     if kind == "multicast_group_entry":
         return MulticastGroup(part.multicast_group_id, replicas)
     if part.class_of_service or part.packet_length_bytes:

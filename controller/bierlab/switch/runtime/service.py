@@ -108,7 +108,7 @@ class Service:
         if request.HasField("config"):
             raise Refused("COMMIT takes no config")
         if self._latest is None or self._latest is self._running:
-            raise Refused("no config has been saved", Code.FAILED_PRECONDITION)
+            raise Refused("no config has been saved", Code.NOT_FOUND)
         self._commit(self._latest)
 
     def _commit(self, configured: _Configured) -> None:
