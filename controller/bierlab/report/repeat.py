@@ -12,7 +12,7 @@ from bierlab.topology.graph import Topology
 from bierlab.topology.load import load_topology
 from bierlab.units import parse_fraction, parse_rate, parse_time
 
-NEUTRAL = {"groups": 1, "iters": 1, "loss": 0.0, "dtype": "int32", "repair": "sender"}
+NEUTRAL = {"groups": 1, "iters": 1, "loss": 0, "dtype": "int32", "repair": "sender"}
 """Settings that are the same as leaving the option out."""
 _NOT_SETTINGS = "op", "algo", "size", "seed", "backend", "pcap", "name"
 
@@ -22,7 +22,8 @@ def settings(run: Results) -> dict[str, Any]:
     return {
         name: value
         for name, value in run.arguments.items()
-        if name not in _NOT_SETTINGS and value is not None and value != NEUTRAL.get(name)
+        if name not in _NOT_SETTINGS
+        and value not in (None, NEUTRAL.get(name), str(NEUTRAL.get(name)))
     }
 
 
