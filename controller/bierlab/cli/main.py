@@ -1,5 +1,7 @@
 """The `bierlab` command: gathers the subcommands and turns errors into exit statuses."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -9,6 +11,8 @@ import typer
 
 from bierlab.cli import commands
 from bierlab.errors import BierlabError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="A P4/BIER lab for multicast in AI networks. Start with `bierlab demo`.",
@@ -22,6 +26,9 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Collecting during imports, and again at exit, took a fifth of a small run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII terminal has no µ
     try:
