@@ -36,13 +36,13 @@ class Watch:
         quiet_rounds = 0
         while quiet_rounds < _QUIET_ROUNDS:
             heard = linux.readable([self._socket.fileno()], self._quiet_s)
+            now_s = time.monotonic()  # Read before the look, or a pause of ours would end the wait.
             for arrival in self._tap.arrivals():
                 if containing in arrival.frame:
                     latest_s = time.monotonic()
                     yield arrival
             moving = heard or channel.request(self._lab, "emulate", "busy")[0]
             quiet_rounds = 0 if moving else quiet_rounds + 1
-            now_s = time.monotonic()
             if now_s - latest_s > self._patience_s:
                 break
             if now_s - started_s > _LONGEST_S + self._patience_s:
