@@ -1,6 +1,7 @@
 """Seeded damage to sample files, for checking that parsers fail only with BadInput."""
 
 import contextlib
+import json
 import random
 import re
 
@@ -28,10 +29,48 @@ def mutations(sample: bytes, count: int, seed: int = 0):
         yield b"".join(changed[: rng.randrange(len(changed))] if rng.random() < 0.05 else changed)
 
 
-def accepted(read, path, sample: bytes, count: int):
+def json_mutations(sample: bytes, count: int, seed: int = 0):
+    """Still JSON, so that most get past the parser: a value is removed, or replaced by another."""
+    rng = random.Random(seed)
+    odd = [
+        None,
+        True,
+        -1,
+        0,
+        0.5,
+        1e-320,
+        1e308,
+        10**40,
+        float("nan"),
+        "",
+        "x",
+        "$\\",
+        [],
+        {},
+        [[]],
+    ]
+    for _ in range(count):
+        data = json.loads(sample)
+        places = list(_places(data))
+        (holder, key), (other, its_key) = rng.sample(places, 2)
+        if rng.random() < 0.15:
+            del holder[key]
+        else:
+            holder[key] = json.loads(json.dumps(rng.choice([*odd, *[other[its_key]] * 3])))
+        yield json.dumps(data).encode()
+
+
+def _places(holder):
+    for key in holder if isinstance(holder, dict) else range(len(holder)):
+        yield holder, key
+        if isinstance(holder[key], dict | list):
+            yield from _places(holder[key])
+
+
+def accepted(read, path, sample: bytes, count: int, damage=mutations):
     """What `read(path)` returns for those mutations of `sample` that it does not refuse."""
     results = []
-    for content in mutations(sample, count):
+    for content in damage(sample, count):
         path.write_bytes(content)
         with contextlib.suppress(BadInput):
             results.append(read(path))

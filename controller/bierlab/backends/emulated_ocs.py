@@ -34,6 +34,7 @@ class LabSwitchboard:
     @contextmanager
     def conducting(self, conductor: Conductor) -> Iterator[Log]:
         lab, log = self._lab, Log()
+        self._network.dark_s = conductor.protocol.reconfig_s
         self._replace_all(conductor.first_circuits)
         host = lab.topology.hosts[CONDUCTOR - 1].name
         try:

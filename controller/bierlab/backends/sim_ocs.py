@@ -50,7 +50,7 @@ class SimSwitchboard:
                 speak()
 
         self._light(conductor.first_circuits)
-        sim.tap = overhear
+        sim.tap, sim.dark_s = overhear, conductor.protocol.reconfig_s
         try:
             yield log
         finally:
