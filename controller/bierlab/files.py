@@ -12,6 +12,11 @@ DATA = Path(__file__).parent / "data"
 """What ships with the package: `p4src/` and `topologies/`."""
 
 
+def cache_folder(name: str) -> Path:
+    """Where compiled things of one kind are kept between runs. It may not exist yet."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bierlab" / name
+
+
 def read_text(path: Path, limit_bytes: int) -> str:
     """The text of a UTF-8 file of at most `limit_bytes`."""
     try:

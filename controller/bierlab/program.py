@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from bierlab.errors import BadInput
-from bierlab.files import DATA, read_text, write_whole
+from bierlab.files import DATA, cache_folder, read_text, write_whole
 
 COMPILER = "p4c-bm2-ss"
 SOURCE = (DATA / "p4src" / "bierlab.p4").resolve()
@@ -60,7 +60,7 @@ def compile_p4(path: Path | str) -> P4Program:
     source = Path(path).absolute()
     read_text(source, _LIMIT_BYTES)  # a missing file is named before a missing compiler
     key = _sha256(_p4c(source, "--version").stderr + _p4c(source, "-E").stdout)
-    folder = _cache_folder()
+    folder = _made(cache_folder("p4c"))
     if not all(output.exists() for output in _outputs(folder, key)):
         with tempfile.TemporaryDirectory() as scratch:
             bmv2_json, p4info = _outputs(Path(scratch), key)
@@ -86,10 +86,6 @@ def _p4c(source: Path, *flags: str) -> subprocess.CompletedProcess[str]:
         text=True,
         errors="replace",
     )
-
-
-def _cache_folder() -> Path:
-    return _made(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bierlab/p4c")
 
 
 def _made(folder: Path) -> Path:

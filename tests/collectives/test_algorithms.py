@@ -23,7 +23,7 @@ def carried_out(collective, schedule, dataset):
     memory = np.zeros((collective.ranks, size), np.uint8)
     for rank, address, data, _ in dataset.inputs:
         memory[rank, address : address + len(data)] = data
-    for step in range(schedule.step.max() + 1):
+    for step in sorted({*schedule.step.tolist(), *collective.computations()}):
         if compute := collective.computations().get(step):
             compute(dataset, memory)
         before = memory.copy()
@@ -73,6 +73,28 @@ def test_every_algorithm_gives_the_right_answer(op, leaves, hosts, seed):
         assert collective.check(dataset, carried_out(collective, schedule, dataset)).wrong == 0, (
             name
         )
+
+
+@pytest.mark.parametrize("topo", ["torus:dims=3x4", "rail-only:servers=3,gpus=3", "topoopt"])
+@pytest.mark.parametrize("op", ["allgather", "broadcast", "moe-dispatch"])
+def test_hosts_that_forward_copy_rightly(op, topo):
+    assert_right_by_hops(op, topo)
+
+
+@pytest.mark.parametrize("topo", ["torus:dims=3x4", "rail-only:servers=3,gpus=3"])
+@pytest.mark.parametrize("op", ["reducescatter", "allreduce", "fsdp", "moe"])
+def test_hosts_that_forward_add_rightly(op, topo):
+    assert_right_by_hops(op, topo)
+
+
+def assert_right_by_hops(op, topo):
+    routed = {"tokens": 2, "experts": 30, "top_k": 4, "token_bytes": 5000}
+    options = routed if op.startswith("moe") else {"size": 120_001}
+    ((case,), _) = cases(Experiment(op, algo="hop-by-hop", **options), load_topology(topo))
+    schedule, dataset = case.schedule, case.collective.dataset(np.random.default_rng(0))
+    assert len(schedule.receiver) == len(schedule) and not schedule.pull.any()
+    memory = carried_out(case.collective, schedule, dataset)
+    assert case.collective.check(dataset, memory).wrong == 0
 
 
 def test_the_check_counts_each_byte_that_differs():
@@ -129,6 +151,7 @@ def test_an_unsuited_algorithm_is_left_out_unless_it_is_named():
         (AllToAll(16, 64 * 16), "leaf-spine", 4 * 12 * 64),
         (AllToAll(16, 64 * 16), "leaf-spine:spines=2", 4 * 12 * 64 / 2),
         (AllToAll(16, 64 * 16), "fat-tree:k=4", 15 * 64),
+        (AllGather(8, 8 * 64), "rail-only:servers=2,gpus=4", 64),
     ],
 )
 def test_the_cut_bound_matches_closed_forms(collective, topo, bytes_on_the_tightest_link):

@@ -31,7 +31,7 @@ def test_a_patched_template_equals_the_frame_that_scapy_builds(
     targets = [Target(bfr_id=i, address=a) for i, a in zip(ids, addresses, strict=False)]
     built = frames.packet(
         ORIGIN,
-        BIER(bift_id=bift_id(256, 3, si), entropy=entropy, bitstring=mask),
+        BIER(bift_id=bift_id(256, 3, si), ttl=255, entropy=entropy, bitstring=mask),
         MultiWrite(flags="ask", op=513, step=9, receivers=mask, targets=targets, **named),
     )
     assert patched == bytes(built / payload)

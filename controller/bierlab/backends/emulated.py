@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from time import monotonic, sleep
 
 from bierlab.backends.hosts.pool import Pool
 from bierlab.backends.lab.client import Lab
+from bierlab.backends.lab.panel import burst_bytes
 from bierlab.backends.network import Execution, Memory, Progress
+from bierlab.backends.standstill import Standstill
 from bierlab.transport.agent import MakeAgent
 from bierlab.wire.bier import ETHERTYPE
 
@@ -16,6 +19,9 @@ _QUIET_S, _QUIET_TRIES = 0.01, 20
 
 class Emulated:
     """Close it when done. The lab stays up."""
+
+    dark_s = 0.0
+    """Set by a switchboard: how long its circuits take to change."""
 
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
@@ -33,21 +39,31 @@ class Emulated:
         lab = self.lab
         self.pool.load(agents, memories)
         bytes_before, drops_before, cpu_before = lab.link_bytes(), lab.queue_drops(), lab.cpu_s()
+        standstill = Standstill(self.topology, self.dark_s)
         idle_before = _idle_s()
         start_s = self.pool.start()
         notice_s = start_s - monotonic()
-        self.pool.wait(progress, lab.check)
+        self.pool.wait(lambda chunks: progress(standstill.check(chunks, monotonic())), lab.check)
         elapsed_s, idle_s = monotonic() - start_s, _idle_s() - idle_before - notice_s
         cpu_s = [spent - cpu_before[switch] for switch, spent in lab.cpu_s().items()]
         bytes_after = self._settled_link_bytes()
         outcomes = self.pool.finish(memories)
         cpu_s += [outcome.cpu_s for outcome in outcomes]
+        link_bytes = [a - b for a, b in zip(bytes_after, bytes_before, strict=True)]
         return Execution(
             reports=[outcome.report for outcome in outcomes],
-            link_bytes=[a - b for a, b in zip(bytes_after, bytes_before, strict=True)],
+            link_bytes=link_bytes,
             queue_drops=lab.queue_drops() - drops_before + sum(o.drops for o in outcomes),
             cpu_busy=max(*cpu_s, elapsed_s - idle_s) / elapsed_s,
+            burst_s=self._burst_s(link_bytes),
         )
+
+    def _burst_s(self, link_bytes: Sequence[int]) -> float:
+        rates_bps = (arc.link.rate_bps or inf for arc in self.topology.arcs)
+        busy_s, rate_bps = max(
+            (sent * 8 / rate, rate) for sent, rate in zip(link_bytes, rates_bps, strict=False)
+        )
+        return burst_bytes(rate_bps) * 8 / rate_bps if busy_s else 0.0
 
     def _settled_link_bytes(self) -> list[int]:
         """The counters, once the last ACKs have left the queues."""

@@ -33,6 +33,8 @@ class Execution:
     queue_drops: int
     cpu_busy: float | None = None
     """The share of its time that the busiest process, or the machine, worked; None in `sim`."""
+    burst_s: float = 0.0
+    """How much of its time the busiest link may have skipped, by passing a burst at once."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further figures for the result file."""
 

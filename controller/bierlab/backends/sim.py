@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 from bierlab.backends.network import Execution, Hop, Memory, Progress
+from bierlab.backends.standstill import Standstill
 from bierlab.control.controller import Controller
 from bierlab.errors import RunFailed
 from bierlab.program import P4Program, shipped
@@ -71,6 +72,8 @@ class Sim:
 
     backend = "sim"
     queue_bytes = QUEUE_BYTES
+    dark_s = 0.0
+    """Set by a switchboard: how long its circuits take to change."""
 
     def __init__(
         self,
@@ -86,9 +89,6 @@ class Sim:
         self._epoch_s = 0.0
         program = program or shipped()
         self._program = Program(program.bmv2_json, program.p4info_text)
-        self.switches = {switch.name: Target(self._program) for switch in topology.switches}
-        self.controller = Controller(topology, self.switches, port_blocks=_PORT_BLOCKS)
-        self.controller.reconcile()
         self._random, self._disorder = random.Random(seed).random, disorder
         self._events: list[tuple[float, int, Callable[[Any, Any], None], Any, Any]] = []
         self._order = count()
@@ -96,6 +96,7 @@ class Sim:
         self._alarm_s: dict[str, float] = {}
         self.wires: dict[tuple[str, int], Wire] = {}
         """By the port that they leave."""
+        self._start_switches(topology)
         for arc in topology.arcs:
             self.connect(arc)
 
@@ -116,6 +117,20 @@ class Sim:
     def restart(self, name: str) -> None:
         """Put an empty switch in a switch's place. The controller is not told."""
         self.switches[name] = Target(self._program)
+        for wire in self.wires.values():
+            wire.attach(self.switches)
+
+    def reseed(self, seed: int) -> None:
+        """Make what follows independent of earlier runs, whose losses leave slots taken."""
+        self._random = random.Random(seed).random
+        if self._lost:
+            self._start_switches(self.controller.topology)
+
+    def _start_switches(self, topology: Topology) -> None:
+        self.switches = {switch.name: Target(self._program) for switch in topology.switches}
+        self.controller = Controller(topology, self.switches, port_blocks=_PORT_BLOCKS)
+        self.controller.reconcile()
+        self._lost = False
         for wire in self.wires.values():
             wire.attach(self.switches)
 
@@ -143,7 +158,13 @@ class Sim:
             wire.sent_bytes = 0
         for name in names:
             self._at(0.0, self._ring, name, 0.0)
-        self._run(lambda: progress(sum(agent.report.received_chunks for agent in running)))
+        standstill = Standstill(self.topology, self.dark_s)
+
+        def report() -> None:
+            chunks = sum(agent.report.received_chunks for agent in running)
+            progress(standstill.check(chunks, self.now_s))
+
+        self._run(report)
         assert all(agent.done for agent in running), "an agent that is not done must keep a timer"
         for name, switch in self.switches.items():
             for fault in switch.faults():
@@ -164,6 +185,7 @@ class Sim:
         wire.sent_bytes += len(frame)
         wire.depths[0] = int((start_s - self.now_s) / wire.byte_s) // CHUNK_BYTES
         if wire.loss and self._random() < wire.loss:
+            self._lost = True
             return
         arrival_s = wire.free_s + wire.delay_s
         if disorder := self._disorder:

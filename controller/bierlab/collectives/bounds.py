@@ -10,12 +10,14 @@ from bierlab.collectives.collective import Collective
 from bierlab.collectives.schedule import Ints
 from bierlab.topology.graph import Topology
 
+_SLOWEST_RATES = 4
+"""Cuts through links of so many rates are tried. They find servers, and slow cables."""
 _KNOWN: WeakKeyDictionary[Collective, tuple[Topology, float]] = WeakKeyDictionary()
 """Every algorithm of a run asks for the same bound, which takes seconds for a cluster."""
 
 
 def cut_bound_s(collective: Collective, topology: Topology) -> float:
-    """A time that no algorithm can beat, from the cuts round each host, leaf and pod."""
+    """A time that no algorithm can beat, from the cuts round each host, leaf, pod and server."""
     if collective not in _KNOWN or _KNOWN[collective][0] is not topology:
         _KNOWN[collective] = topology, _worst_cut_s(collective, topology)
     return _KNOWN[collective][1]
@@ -29,7 +31,7 @@ def _worst_cut_s(collective: Collective, topology: Topology) -> float:
     dst = np.array([index[arc.dst.node] for arc in arcs])
     rate_bps = np.array([arc.link.rate_bps for arc in arcs], float)
     bound_s = 0.0
-    for part in _partitions(topology, src, dst):
+    for part in _partitions(topology, src, dst, rate_bps):
         groups, side = np.unique(part[: collective.ranks], return_inverse=True)
         if len(groups) < 2:
             continue
@@ -40,7 +42,7 @@ def _worst_cut_s(collective: Collective, topology: Topology) -> float:
     return bound_s
 
 
-def _partitions(topology: Topology, src: Ints, dst: Ints) -> Iterator[Ints]:
+def _partitions(topology: Topology, src: Ints, dst: Ints, rate_bps: np.ndarray) -> Iterator[Ints]:
     """Ways to group the nodes, as a label for each. Hosts come first among nodes."""
     hosts, nodes = len(topology.hosts), len(topology.hosts) + len(topology.switches)
 
@@ -54,6 +56,8 @@ def _partitions(topology: Topology, src: Ints, dst: Ints) -> Iterator[Ints]:
     if topology.optical:
         return  # circuits can change, so only the host links hold throughout
     yield joined_by(src < hosts)
+    for slow_bps in np.unique(rate_bps)[:-1][:_SLOWEST_RATES]:
+        yield joined_by(rate_bps > slow_bps)
     tier = csgraph.dijkstra(graph(src >= 0), indices=range(hosts), unweighted=True, min_only=True)
     for top in np.unique(tier[np.isfinite(tier)])[1:-1]:
         yield joined_by((tier[src] <= top) & (tier[dst] <= top))

@@ -67,6 +67,11 @@ class Collective(ABC):
         """The length of a row of `Dataset.announcement`."""
         return ELEMENT_BYTES
 
+    @property
+    def zeroed_bytes(self) -> int:
+        """How much buffer each rank needs for outputs that stay zero, as no write touches them."""
+        return 0
+
     @abstractmethod
     def dataset(self, rng: np.random.Generator) -> Dataset:
         """What the ranks hold at the start."""

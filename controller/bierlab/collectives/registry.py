@@ -33,7 +33,7 @@ class Fabric:
         return np.unique(switches, return_inverse=True)[1]
 
     def require_return_paths(self) -> None:
-        if any(link.one_way for link in self.topology.links):
+        if not self.topology.two_way:
             raise Unsuited("sums retrace a multicast tree, which one-way circuits do not allow")
 
 

@@ -17,6 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 Ints = NDArray[np.int64]
 NOBODY = -1
 """Pads a row of receivers."""
+_STEPS = 1 << 16
+"""As many as a frame can name."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Schedule:
             raise ValueError(f"a schedule needs writes, and only among ranks 0 to {ranks - 1}")
         if min(self.source.min(), self.address.min(), self.step.min()) < 0:
             raise ValueError("a schedule has no negative address or step")
+        if self.step.max() >= _STEPS:
+            raise ValueError(f"a schedule has up to {_STEPS:,} steps")
 
     def extent(self, ranks: int) -> Ints:
         """How many bytes of each rank's buffer the schedule touches."""

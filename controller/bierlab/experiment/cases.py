@@ -100,8 +100,13 @@ def cases(
     made = collectives(experiment, len(topology.hosts))
     if len(made) < len(_sizes(experiment)):
         skipped["small sizes"] = "the sizes that give a rank less than one element"
-    for collective in made:
-        for name in algorithm_names(experiment):
+    names = algorithm_names(experiment)
+    if "multicast" not in names:
+        experiment.refuse(["repair"], "applies only to --algo multicast")
+    if not any(name == "multicast" or name.endswith(".py") for name in names):
+        experiment.refuse(["chains"], "applies only to --algo multicast")
+    for collective in {each.size_bytes: each for each in made}.values():  # rounding repeats sizes
+        for name in names:
             try:
                 check(case := Case(collective, name, fabric))
                 found.append(case)

@@ -9,7 +9,7 @@ from bierlab.experiment.spec import Experiment, quantity
 from bierlab.topology.graph import Topology
 from bierlab.units import parse_fraction, parse_rate, parse_time
 
-_IN_MININET = "bmv2", "builtin"
+IN_MININET = "bmv2", "builtin"
 
 
 class Choice(NamedTuple):
@@ -22,14 +22,14 @@ def choose_backend(asked: str) -> Choice:
     name = asked.lower()
     if name == "auto":
         reason = "the reference switch is installed"
-        for backend in _IN_MININET:
+        for backend in IN_MININET:
             if not (lack := missing(backend)):
                 return Choice(backend, reason)
             reason = lack
         return Choice("sim", reason)
     if name not in LINK_DEFAULTS:
         raise unknown("back end", asked, ["auto", *LINK_DEFAULTS])
-    if name in _IN_MININET and (lack := missing(name)):
+    if name in IN_MININET and (lack := missing(name)):
         raise BadInput(f"the {name} back end cannot run here: {lack}")
     return Choice(name, "as asked")
 

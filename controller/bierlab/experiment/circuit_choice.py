@@ -9,6 +9,7 @@ from bierlab.backends.model.estimate import Model
 from bierlab.collectives.registry import Unsuited
 from bierlab.errors import BadInput, unknown
 from bierlab.experiment.cases import Case
+from bierlab.experiment.choice import IN_MININET
 from bierlab.experiment.measure import phases
 from bierlab.experiment.spec import Experiment, quantity
 from bierlab.optical import allocation
@@ -26,7 +27,6 @@ from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
 
 AUTO = "auto"
 SIM_RECONFIG_S = 200e-6
-_IN_MININET = "bmv2", "builtin"
 _GOODPUT = CHUNK_BYTES / (CHUNK_BYTES + HEADER_BYTES)
 _WORTH_REPLANNING = 0.98
 
@@ -57,7 +57,7 @@ def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> 
     if experiment.ocs is None and experiment.reconfig is None and connected(topology):
         return None
     name, file = str(experiment.ocs or AUTO).strip().casefold(), None
-    reconfig_s = RECONFIG_S if backend in _IN_MININET else SIM_RECONFIG_S
+    reconfig_s = RECONFIG_S if backend in IN_MININET else SIM_RECONFIG_S
     if name not in (*POLICIES, AUTO):
         name, file = "given", Path(experiment.ocs or "")
         if not file.suffix and not file.is_file():
@@ -65,7 +65,7 @@ def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> 
         reconfig_s = read_shares(file)[0].reconfig_s
     if experiment.reconfig is not None:
         reconfig_s = quantity("reconfig", experiment.reconfig, parse_time, "s")
-    if backend in _IN_MININET:
+    if backend in IN_MININET:
         check_reconfig(reconfig_s)
     return Policy(name, reconfig_s, file)
 
@@ -92,6 +92,8 @@ def ways_for(case: Case, topology: Topology, policy: Policy) -> list[Way]:
         raise BadInput(f"{lack}; use --ocs static or auto, which leave circuits standing")
     else:
         found = [*_standing(case, topology, every=False)]
+    if not found and case.schedule.pull.any():
+        raise Unsuited("sums retrace a multicast tree, and no two-way wiring found joins all hosts")
     if not found:
         raise BadInput(f"no wiring found joins all hosts of {topology.name}; give it circuits")
     return sorted(found, key=lambda way: way.expected_s)
@@ -163,7 +165,7 @@ def _standing(case: Case, topology: Topology, every: bool) -> Iterator[Way]:
     if every or not case.collective.op.startswith("moe") or not connected(demanded):
         wirings = {"circuits as they stand": topology, **_rings(topology), **wirings}
     for name, wired in wirings.items():
-        if connected(wired):
+        if connected(wired) and (wired.two_way or not schedule.pull.any()):
             model = Model(wired)
             yield Way(name, sum(model.estimate(each).completion_s for each in pieces), wired=wired)
 

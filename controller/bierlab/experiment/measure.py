@@ -23,6 +23,8 @@ from bierlab.transport.planning import feedback_sub_domain
 
 _CPU_MARGIN = 1.15
 _CPU_BUSY = 0.8
+_LEAST_BURSTS = 30
+"""In a run this long a burst saves less than the headers cost, so the time is above the bound."""
 Progress = Callable[[str, float], None]
 """Told what is running, and the share of it that is done."""
 
@@ -54,7 +56,8 @@ class _Job:
     def __init__(
         self, network: Network, op: Collective, schedule: Schedule, deploy: Deploy
     ) -> None:
-        self._network, self._collective, self._extent = network, op, schedule.extent(op.ranks)
+        self._network, self._collective = network, op
+        self._extent = schedule.extent(op.ranks).clip(op.zeroed_bytes)
         self._phases = {step: deploy(network, part, op.lane) for step, part in phases(op, schedule)}
 
     def run(self, dataset: Dataset, progress: Callable[[float], None] = lambda _: None) -> _Trial:
@@ -114,6 +117,7 @@ def measure(
         setup_s=setup.completion_s,
         setup_bytes=sum(setup.link_bytes),
         cpu_limited=trial.cpu_limited,
+        too_short=trial.completion_s < _LEAST_BURSTS * sum(each.burst_s for each in trial.phases),
         queue_drops=sum(phase.queue_drops for phase in trial.phases),
         feedback_frames=trial.total("feedback_frames"),
         iterations_s=times_s,
@@ -172,6 +176,6 @@ def _buffers(sizes: list[int], inputs: Sequence[Region]) -> list[Memory]:
 
 def _cpu_limited(execution: Execution, links_s: float, topology: Topology) -> bool:
     """Real time well beyond what the links need, unless lossy links and an idle CPU explain it."""
-    if execution.cpu_busy is None or execution.completion_s < _CPU_MARGIN * links_s:
+    if execution.cpu_busy is None or execution.completion_s <= _CPU_MARGIN * links_s:
         return False
     return execution.cpu_busy > _CPU_BUSY or not any(link.loss for link in topology.links)

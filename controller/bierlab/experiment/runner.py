@@ -12,6 +12,7 @@ from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.model.estimate import Model
 from bierlab.backends.network import Network
+from bierlab.backends.sim import Sim
 from bierlab.control.wanted import check_fits
 from bierlab.errors import unknown
 from bierlab.experiment import limits, modelled, networks
@@ -65,6 +66,8 @@ class Prepared:
 
     def _measure(self, network: Network, case: Case, progress: Progress | None) -> Result:
         seed, iters = self.experiment.seed, self.experiment.iters
+        if isinstance(network, Sim):
+            network.reseed(seed)
         deploy = REPAIRS[self.experiment.repair if case.algo == "multicast" else "sender"]
         return self.measure(network, case, seed=seed, iters=iters, progress=progress, deploy=deploy)
 

@@ -61,6 +61,7 @@ def _notes(run: Results) -> Iterator[str]:
     for result in run.results:
         for note in circuit_notes(result):
             yield f"{format_size(result.size_bytes)}, " * sized + note.strip()
+    yield from table.short_notes(run.results)
     yield from run.notes
     yield from (f"left out: {reason}" for reason in run.skipped.values())
 

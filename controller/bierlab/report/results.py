@@ -39,6 +39,8 @@ class Result(_Record):
     setup_bytes: int = 0
     cpu_limited: bool = False
     """The machine, not the links, set `completion_s`."""
+    too_short: bool = False
+    """Mininet's links pass a burst at once, which may have cut `completion_s` by over 3%."""
     queue_drops: int = 0
     feedback_frames: int = 0
     """ACKs that reached senders."""

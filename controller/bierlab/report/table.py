@@ -27,21 +27,33 @@ def table(results: Results) -> str:
     lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
     if any(result.cpu_limited for result in results.results):
         lines.append("(CPU): the machine, not the links, set this time; lower --link-rate.")
+    lines += short_notes(results.results)
     lines += [note for result in results.results for note in circuit_notes(result)]
     lines += model_notes(results.results)
     lines += [f"note: {note}" for note in results.notes]
-    lines += [f"left out: {reason}" for reason in results.skipped.values()]
+    lines += [f"left out: {reason}" for reason in dict.fromkeys(results.skipped.values())]
     sizes = dict.fromkeys(result.size_bytes for result in results.results)
     if len(sizes) == 1:
         lines += verdict(results.results)
     return "\n".join(lines)
 
 
+def short_notes(results: Sequence[Result]) -> list[str]:
+    if not any(result.too_short for result in results):
+        return []
+    return [
+        "(short): Mininet's links pass their first frames at once, so this time is too low, and "
+        "may beat the bound; raise the size, or use --backend sim."
+    ]
+
+
 def cells(result: Result) -> tuple[str, ...]:
     return (
         format_size(result.size_bytes),
         result.algo,
-        "(CPU) " * result.cpu_limited + format_time(result.completion_s),
+        "(CPU) " * result.cpu_limited
+        + "(short) " * result.too_short
+        + format_time(result.completion_s),
         format_time(result.bound_s),
         f"{result.completion_s / result.bound_s:.2f}" if result.bound_s else "-",
         _bandwidth(result.algbw_bytes_per_s),
@@ -69,6 +81,7 @@ def verdict(results: Sequence[Result]) -> list[str]:
     on_time = _compare(fastest.completion_s / ours.completion_s, "faster than", "slower than")
     on_bytes = _compare(leanest.wire_bytes / ours.wire_bytes, "fewer than", "more than")
     limited = " (CPU-limited)" * (ours.cpu_limited or fastest.cpu_limited)
+    limited += " (too short to time)" * (ours.too_short or fastest.too_short)
     return [
         f"{ours.algo} against the best unicast: time {on_time} {fastest.algo}{limited}; "
         f"bytes {on_bytes} {leanest.algo}"

@@ -111,6 +111,11 @@ class Topology:
         return tuple(arcs)
 
     @cached_property
+    def two_way(self) -> bool:
+        """Whether every link carries frames in both directions."""
+        return not any(link.one_way for link in self.links)
+
+    @cached_property
     def attachment(self) -> Mapping[str, Port]:
         """The switch port that each host is cabled to."""
         return {arc.src.node: arc.dst for arc in self.arcs if arc.src.node in self._hosts}

@@ -96,9 +96,8 @@ class Endpoint:
         elif kind == _PULL:
             reason = self._contribute(frame, flags, address, floor)
         elif kind == _SUM:
-            self._watchdog.silent.pop(peer, None)
             self._blocked, hosts = None, speaks_for(frame, peer)
-            reason = self._puller.take(seq, hosts, frame[HEADER_BYTES:], now_s, flags & MARK > 0)
+            reason = self._puller.take(seq, hosts, frame[HEADER_BYTES:], now_s, flags)
         else:
             reason = "malformed"
         return self.report.ignore(reason) if reason else None
@@ -171,6 +170,6 @@ class Endpoint:
         payload = bytes(memory[address : address + length]).ljust(padded(length), b"\0")
         if flags & AGAIN:
             self.report.retransmitted_bytes += HEADER_BYTES + len(payload)
-        flags = flags & (MERGE | MARK) | NARROW * (self._buffer.lane.itemsize == 2)
+        flags = flags & (MERGE | MARK | AGAIN) | NARROW * (self._buffer.lane.itemsize == 2)
         self._framer.reply(request, _SUM, payload, flags, 0, self._part.paths.sub_domain)
         return None

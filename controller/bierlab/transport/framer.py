@@ -3,11 +3,11 @@
 from collections.abc import Collection
 
 from bierlab.transport.agent import Frame
+from bierlab.transport.buffer import Payload
 from bierlab.transport.part import Chunk, Part
 from bierlab.wire import frames
 from bierlab.wire.multiwrite import SLOTS
 
-Payload = bytes | memoryview
 _OWNER_STRIDE, _FRAME_STRIDE = 317, 101
 """They keep the slots of different owners, and of one chunk's frames, far apart."""
 

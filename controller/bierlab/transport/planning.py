@@ -20,6 +20,8 @@ from bierlab.wire.multiwrite import Kind
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _FRAME_BITS = (HEADER_BYTES + CHUNK_BYTES) * 8
+_PATHS_TIMED = 1 << 16
+"""Equal-cost paths may differ in delay, so each pair's are all timed, up to this many in all."""
 
 
 class Plan(NamedTuple):
@@ -37,8 +39,7 @@ def feedback_sub_domain(topology: Topology) -> int:
 
 def can_merge(topology: Topology, sub_domain: int) -> bool:
     """Whether replies can retrace a packet's tree."""
-    one_way = any(link.one_way for link in topology.links)
-    return feedback_sub_domain(topology) == sub_domain and not one_way
+    return feedback_sub_domain(topology) == sub_domain and topology.two_way
 
 
 def plan(
@@ -77,11 +78,15 @@ def plan(
         )
         for rank, host in enumerate(topology.hosts)
     ]
-    # A stage waits for the one before only where it is shorter than a path; steps within one do.
+    arrivals = sum(sum(of.values()) for of in due) + int(chunks.pull.sum())
+    return Plan(parts, _links_s(chunks, pace.stages_s, one_way_s), arrivals)
+
+
+def _links_s(chunks: Schedule, stages_s: float, one_way_s: float) -> float:
+    """A stage waits for the last only where it is shorter than a path; steps within one do."""
     stages = len(np.unique(chunks.stage))
     latencies = len(np.unique(chunks.step)) - stages + 1 + bool(chunks.pull.any())
-    links_s = max(pace.stages_s, stages * one_way_s) + latencies * one_way_s
-    return Plan(parts, links_s, sum(sum(of.values()) for of in due) + int(chunks.pull.sum()))
+    return max(stages_s, stages * one_way_s) + latencies * one_way_s
 
 
 def _relayed(chunks: Schedule, waiter: Ints, awaited: Ints, loads: csr_array) -> chunking.Flags:
@@ -182,7 +187,8 @@ def _longest_path_s(writes: Schedule, routes: Routes) -> float:
     hosts, arcs = routes.topology.hosts, routes.topology.arcs
     pairs = np.unique(writes.sender[writes.write] * len(hosts) + writes.receiver)
     sender, receiver = np.divmod(pairs[pairs % (len(hosts) + 1) != 0], len(hosts))
-    paths = routes.paths(sender, receiver, 0)
+    variants = np.clip(_PATHS_TIMED // max(len(sender), 1), 1, routes.variants)
+    paths = routes.paths(sender, receiver, np.arange(variants)[:, None])
     for pair in np.flatnonzero((paths < 0).all(axis=1))[:1]:
         raise BadInput(
             f"{routes.topology.name} has no path from {hosts[sender[pair]].name} "

@@ -8,17 +8,20 @@ from collections import deque
 from math import inf
 
 from bierlab.transport.agent import Report
-from bierlab.transport.buffer import Buffer
+from bierlab.transport.buffer import Buffer, Payload
 from bierlab.transport.framer import Framer
 from bierlab.transport.pacer import Pacer
 from bierlab.transport.part import Chunk, Part
-from bierlab.transport.watchdog import Watchdog, check_attempts
+from bierlab.transport.watchdog import PATIENCE_S, Watchdog, check_attempts
 from bierlab.wire.bier import bfr_ids
-from bierlab.wire.frames import AGAIN, MERGE
+from bierlab.wire.frames import AGAIN, MARK, MERGE
 from bierlab.wire.multiwrite import SLOTS
 
 _MERGED_ATTEMPTS = 6
 """After these, the missing hosts answer one by one, so that a dead one shows."""
+_EAGER_ATTEMPTS = 3
+"""Random loss explains so many, and waiting longer would only add to the time."""
+_MOST_BACK_OFF = 16
 
 
 def pull_window(ranks: int) -> int:
@@ -27,10 +30,11 @@ def pull_window(ranks: int) -> int:
 
 
 class _Pull:
-    __slots__ = ("asked_s", "attempts", "chunk", "missing", "slot")
+    __slots__ = ("asked_s", "attempts", "chunk", "first_s", "missing", "slot")
 
-    def __init__(self, chunk: Chunk, slot: int) -> None:
-        self.chunk, self.slot, self.attempts, self.asked_s = chunk, slot, 0, 0.0
+    def __init__(self, chunk: Chunk, slot: int, now_s: float) -> None:
+        self.chunk, self.slot, self.attempts = chunk, slot, 0
+        self.first_s = self.asked_s = now_s
         self.missing = sum(1 << bfr_id - 1 for ids in chunk.audience for bfr_id in ids)
 
 
@@ -51,6 +55,8 @@ class Puller:
         self.pulls: dict[int, _Pull] = {}
         """Those under way, by chunk index, in the order of their latest requests."""
         self._overtaken: set[int] = set()
+        self._back_off, self._calm_s = 1, 0.0
+        """How many times the usual wait to allow, and when it last changed or a SUM was added."""
 
     @property
     def wake_s(self) -> float:
@@ -61,13 +67,14 @@ class Puller:
 
     @property
     def _timeout_s(self) -> float:
-        return 2 * self._pacer.round_trip_s + self._part.paths.queueing_s / 2
+        return self._back_off * (2 * self._pacer.round_trip_s + self._part.paths.queueing_s / 2)
 
     def send(self, index: int, now_s: float) -> bool:
         """Ask for a new chunk, unless this host's share of the switches' slots is in use."""
         if not self._free_slots:
             return False
-        self._request(index, _Pull(self._part.chunks[index], self._free_slots.popleft()), now_s)
+        pull = _Pull(self._part.chunks[index], self._free_slots.popleft(), now_s)
+        self._request(index, pull, now_s)
         return True
 
     def resend(self, now_s: float) -> float:
@@ -75,6 +82,10 @@ class Puller:
         index = self._overtaken.pop() if self._overtaken else next(iter(self.pulls))
         pull = self.pulls.pop(index)
         missing = bfr_ids(pull.missing)
+        unheard = pull.attempts > _EAGER_ATTEMPTS and pull.asked_s >= self._calm_s
+        if unheard and self._timeout_s < PATIENCE_S / 4:
+            # Nothing came for a whole wait. If the switches are short of CPU, asking adds to it.
+            self._back_off, self._calm_s = min(2 * self._back_off, _MOST_BACK_OFF), now_s
         stretch = self._watchdog.polled(missing, now_s) if pull.attempts > _MERGED_ATTEMPTS else 1
         if stretch == 1:
             check_attempts(self._part, missing[0], pull.attempts // len(self._part.paths.names))
@@ -82,9 +93,12 @@ class Puller:
         return pull.chunk.cost_s * stretch / 4
 
     def take(
-        self, index: int, hosts: int, payload: bytes | memoryview, now_s: float, marked: bool
+        self, index: int, hosts: int, payload: Payload, now_s: float, flags: int
     ) -> str | None:
         """Add a SUM, or say why not."""
+        if self._watchdog.silent:
+            for bfr_id in bfr_ids(hosts):
+                self._watchdog.silent.pop(bfr_id, None)
         pull = self.pulls.get(index)
         if pull is None or hosts & ~pull.missing:
             return "duplicate"
@@ -93,8 +107,11 @@ class Puller:
             return "malformed"
         self._buffer.add(chunk.source, payload[: chunk.length])
         pull.missing ^= hosts
+        self._back_off, self._calm_s = 1, now_s
+        if pull.attempts > 1 and not flags & AGAIN:  # the first request was late, and not lost
+            self._pacer.answered(pull.first_s, now_s, marked=True)
         if not pull.missing:
-            self._finish(index, pull, now_s, marked)
+            self._finish(index, pull, now_s, flags & MARK > 0)
         return None
 
     def _request(self, index: int, pull: _Pull, now_s: float) -> None:

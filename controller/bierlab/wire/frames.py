@@ -16,6 +16,8 @@ from bierlab.wire.offsets import codec, spans, width_bits
 
 CHUNK_BYTES = 4096
 """The most payload that one frame carries."""
+_TTL = 255
+"""The most there is: a long ring has paths of over 64 switches."""
 
 
 class Origin(NamedTuple):
@@ -74,6 +76,7 @@ def _shape(sub_domain: int, si: int | None, targets: int, payload_bytes: int) ->
         bier = list_header(0, sub_domain)
     else:
         bier = BIER(bift_id=bift_id(DEFAULT_BSL, sub_domain, si))
+    bier.ttl = _TTL
     frame = bytes(
         packet(_NOBODY, bier, MultiWrite(targets=[Target()] * targets)) / bytes(payload_bytes)
     )

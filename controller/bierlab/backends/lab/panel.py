@@ -29,6 +29,11 @@ _RANDOM = 0xFFFFF038
 """SKF_AD_OFF + SKF_AD_RANDOM: classic BPF loads 32 random bits from here."""
 
 
+def burst_bytes(rate_bps: float) -> int:
+    """A link's token bucket. A larger one would refill in every pause and flatter the times."""
+    return max(2 * FRAME_BYTES, round(rate_bps / 8 * _BURST_S))
+
+
 class Panel:
     def __init__(self, pid: int, ports: Iterable[Port], queue_bytes: int) -> None:
         """`pid` is a process in the panel's namespace."""
@@ -62,12 +67,9 @@ class Panel:
 
     def shape_commands(self, arc: Arc) -> list[str]:
         assert arc.link.rate_bps is not None
-        # A larger bucket would refill in every pause and flatter the times.
-        burst_bytes = max(2 * FRAME_BYTES, round(arc.link.rate_bps / 8 * _BURST_S))
+        burst = burst_bytes(arc.link.rate_bps)
         qdisc = f"qdisc replace dev {self.jack(arc.dst)}"
-        shaper = (
-            f"tbf rate {round(arc.link.rate_bps)}bit burst {burst_bytes} limit {self.queue_bytes}"
-        )
+        shaper = f"tbf rate {round(arc.link.rate_bps)}bit burst {burst} limit {self.queue_bytes}"
         if not arc.link.delay_s:
             return [f"{qdisc} root handle 1: {shaper}"]
         delay = f"netem delay {arc.link.delay_s * 1e6:.0f}us limit {_NETEM_LIMIT_FRAMES}"

@@ -1,5 +1,7 @@
 """AllToAll. A rank's input starts at 0, its output at `size_bytes`; spare room follows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bierlab.collectives.operations.copying import AllToAll
@@ -29,6 +31,13 @@ def by_pairs(op: AllToAll, fabric: Fabric) -> Schedule:
         address=op.size_bytes + rank * op.block_bytes,
     )
     return together(_own_block(op), blocks)
+
+
+@algorithm(AllToAll, "direct")
+def by_direct(op: AllToAll, fabric: Fabric) -> Schedule:
+    """The same blocks all at once, which keeps every link of a mesh or torus busy."""
+    pairs = by_pairs(op, fabric)
+    return replace(pairs, step=np.zeros_like(pairs.step)).pipelined()
 
 
 @algorithm(AllToAll, "bruck")

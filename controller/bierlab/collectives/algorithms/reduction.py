@@ -42,6 +42,16 @@ def by_ring(op: ReduceScatter, fabric: Fabric) -> Schedule:
     )
 
 
+@algorithm(ReduceScatter, "direct")
+def by_direct(op: ReduceScatter, fabric: Fabric) -> Schedule:
+    """Each rank sends every other its block."""
+    owner = allgather.peers(AllGather(op.ranks, op.size_bytes))
+    rank, block = np.arange(op.ranks)[:, None], owner * op.block_bytes
+    return unicast(
+        sender=rank, source=block, length=op.block_bytes, receiver=owner, address=block, add=True
+    )
+
+
 @algorithm(ReduceScatter, "halving")
 def by_halving(op: ReduceScatter, fabric: Fabric) -> Schedule:
     """At each step a rank hands its partner the partner's half of what it still holds."""
@@ -89,14 +99,39 @@ def allreduce_by_ring(op: AllReduce, fabric: Fabric) -> Schedule:
     return scatter_then_gather(op, fabric, by_ring, allgather.by_ring)
 
 
+@algorithm(AllReduce, "direct")
+def allreduce_by_direct(op: AllReduce, fabric: Fabric) -> Schedule:
+    return scatter_then_gather(op, fabric, by_direct, _direct_from_a_copy)
+
+
+def _direct_from_a_copy(op: AllGather, fabric: Fabric) -> Schedule:
+    """The copy alone waits for every rank's addition, so there are ranks^2 waits, not ranks^3."""
+    rank, direct = np.arange(op.ranks), allgather.by_direct(op, fabric).shifted(step=1)
+    spare = op.size_bytes
+    copy = unicast(
+        sender=rank, source=op.block(rank), length=op.block_bytes, receiver=rank, address=spare
+    )
+    return together(copy, replace(direct, source=np.full(len(direct), spare)))
+
+
+def side_by_side(
+    op: Fsdp, fabric: Fabric, scatter: Algorithm[ReduceScatter], gather: Algorithm[AllGather]
+) -> Schedule:
+    gathered = gather(op.gather, fabric).shifted(address=op.size_bytes)
+    return together(scatter(op.scatter, fabric), gathered)
+
+
 @algorithm(Fsdp, "multicast")
 def fsdp_by_multicast(op: Fsdp, fabric: Fabric) -> Schedule:
     """The AllGather fills the links towards the hosts, and the reduction those from them."""
-    gather = allgather.by_multicast(op.gather, fabric).shifted(address=op.size_bytes)
-    return together(by_multicast(op.scatter, fabric), gather)
+    return side_by_side(op, fabric, by_multicast, allgather.by_multicast)
 
 
 @algorithm(Fsdp, "ring")
 def fsdp_by_rings(op: Fsdp, fabric: Fabric) -> Schedule:
-    gather = allgather.by_ring(op.gather, fabric).shifted(address=op.size_bytes)
-    return together(by_ring(op.scatter, fabric), gather)
+    return side_by_side(op, fabric, by_ring, allgather.by_ring)
+
+
+@algorithm(Fsdp, "direct")
+def fsdp_by_direct(op: Fsdp, fabric: Fabric) -> Schedule:
+    return side_by_side(op, fabric, by_direct, allgather.by_direct)

@@ -12,7 +12,7 @@ from bierlab.collectives.scaling import Scale
 from bierlab.collectives.schedule import NOBODY, Ints
 from bierlab.collectives.workload import Workload
 
-COMBINE_STEP = 2
+COMBINE_STEP = 64
 """Dispatch takes the steps before this one."""
 
 
@@ -50,6 +50,11 @@ class Moe(Collective):
     @property
     def announcement_bytes(self) -> int:
         return self.dispatch.announcement_bytes
+
+    @property
+    def zeroed_bytes(self) -> int:
+        """A token with no expert has a sum of zero."""
+        return int(self.combined.max()) + self.row_bytes
 
     def dataset(self, rng: np.random.Generator) -> Dataset:
         """An expert's output is at most 1, so the weights bound every sum."""
