@@ -21,8 +21,8 @@ _COPIES = 3
 """Of each buffer: the input, the driver's and the host's."""
 MAX_MODEL_SIZE_BYTES = 1 << 38
 """So that addresses fit the 40 bits by which dependencies are found, and sums fit 64."""
-_MODEL_ROW_BYTES = 200
-"""The model's peak memory for each receiver of each write."""
+_MODEL_ROW_BYTES, _MODEL_DISPATCH_ROW_BYTES = 400, 200
+"""The model's peak memory for each receiver of each write. Few of dispatch's wait for another."""
 
 
 def check_ranks(ranks: int, backend: str) -> None:
@@ -52,9 +52,10 @@ def check_rows(case: Case) -> None:
     """For `model`. The schedule is counted first, since building it could exhaust the memory."""
     if case.collective.size_bytes > MAX_MODEL_SIZE_BYTES:
         raise BadInput(f"the model takes sizes up to {format_size(MAX_MODEL_SIZE_BYTES)}")
-    if (needed := _rows(case) * _MODEL_ROW_BYTES) > _memory_bytes():
+    each = _MODEL_DISPATCH_ROW_BYTES if isinstance(case.collective, Dispatch) else _MODEL_ROW_BYTES
+    if (needed := _rows(case) * each) > _memory_bytes():
         others = (case._replace(algo=algo) for algo in algorithms(case.collective.op))
-        fit = [c.algo for c in others if 0 < _rows(c) * _MODEL_ROW_BYTES <= _memory_bytes()]
+        fit = [c.algo for c in others if 0 < _rows(c) * each <= _memory_bytes()]
         raise BadInput(
             f"{case.algo} on {case.collective.ranks:,} ranks would need about "
             f"{format_size(needed)} of memory, more than this machine has; make it smaller"
