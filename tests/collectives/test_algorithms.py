@@ -9,6 +9,7 @@ from bierlab.collectives.bounds import cut_bound_s
 from bierlab.collectives.operations.copying import AllGather, AllToAll, Broadcast
 from bierlab.collectives.operations.dispatch import Dispatch
 from bierlab.collectives.registry import Fabric, algorithms
+from bierlab.collectives.schedule import unicast
 from bierlab.collectives.workload import Workload
 from bierlab.errors import BadInput
 from bierlab.experiment.cases import cases
@@ -134,6 +135,11 @@ def test_steps_have_their_textbook_sizes():
     op = AllToAll(8, 1280)
     assert sent_bytes(schedule_of(op, "bruck", "single-switch:hosts=8"), 3) == [640] * 3
     assert sent_bytes(schedule_of(op, "pairwise", "single-switch:hosts=8"), 3) == [160] * 7
+
+
+def test_a_schedule_has_no_more_steps_than_a_frame_can_name():
+    with pytest.raises(ValueError, match="65,536 steps"):
+        unicast(step=1 << 16, sender=0, source=0, length=1, receiver=1, address=0).check(2)
 
 
 def test_an_unsuited_algorithm_is_left_out_unless_it_is_named():

@@ -159,7 +159,7 @@ def multicast(
 
 def _kept(column: NDArray[Any], kept: NDArray[np.bool_], dtype: type) -> NDArray[Any]:
     if column.size and not any(column.strides):
-        return np.broadcast_to(column.flat[:1].astype(dtype), np.count_nonzero(kept))
+        return np.broadcast_to(column.flat[:1].astype(dtype), int(np.count_nonzero(kept)))
     return column[kept].astype(dtype, copy=False)
 
 

@@ -1,7 +1,7 @@
 """The unicast twin of each multicast algorithm, for fabrics whose hosts forward.
 
 In a torus or on rails each host has its own switch. Hosts can then copy, and add, at the forks of
-the multicast's own trees, which loads the links between switches just as the multicast does.
+the multicast's own trees. Only a fork in a switch with no host then costs a link extra copies.
 """
 
 from dataclasses import replace
