@@ -22,6 +22,7 @@ _MERGED_ATTEMPTS = 6
 _EAGER_ATTEMPTS = 3
 """Random loss explains so many, and waiting longer would only add to the time."""
 _MOST_BACK_OFF = 16
+_POLLS_A_WAIT = 4
 
 
 def pull_window(ranks: int) -> int:
@@ -57,6 +58,7 @@ class Puller:
         self._overtaken: set[int] = set()
         self._back_off, self._calm_s = 1, 0.0
         """How many times the usual wait to allow, and when it last changed or a SUM was added."""
+        self._stretch, self._polled_s = 1, -inf
 
     @property
     def wake_s(self) -> float:
@@ -86,7 +88,7 @@ class Puller:
         if unheard and self._timeout_s < PATIENCE_S / 4:
             # Nothing came for a whole wait. If the switches are short of CPU, asking adds to it.
             self._back_off, self._calm_s = min(2 * self._back_off, _MOST_BACK_OFF), now_s
-        stretch = self._watchdog.polled(missing, now_s) if pull.attempts > _MERGED_ATTEMPTS else 1
+        stretch = self._polled(missing, now_s) if pull.attempts > _MERGED_ATTEMPTS else 1
         if stretch == 1:
             check_attempts(self._part, missing[0], pull.attempts // len(self._part.paths.names))
         self._request(index, pull, now_s)
@@ -113,6 +115,12 @@ class Puller:
         if not pull.missing:
             self._finish(index, pull, now_s, flags & MARK > 0)
         return None
+
+    def _polled(self, missing: list[int], now_s: float) -> int:
+        """Requests sent close together wait in the same backlog, so they count as one poll."""
+        if now_s >= self._polled_s + self._timeout_s / _POLLS_A_WAIT:
+            self._stretch, self._polled_s = self._watchdog.polled(missing, now_s), now_s
+        return self._stretch
 
     def _request(self, index: int, pull: _Pull, now_s: float) -> None:
         chunk, again = pull.chunk, pull.attempts > 0
