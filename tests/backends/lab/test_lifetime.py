@@ -120,6 +120,12 @@ def test_a_run_needs_no_temporary_folder_and_imports_nothing_from_the_users(tmp_
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_a_killed_check_is_not_blamed_on_the_kernel(monkeypatch):
+    monkeypatch.setattr(needs, "unshare_command", lambda: ["sh", "-c", "kill -9 $$"])
+    with pytest.raises(RunFailed, match="was killed"):
+        needs.missing_delay()
+
+
 def test_a_missing_switch_is_named_and_nothing_falls_back(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BadInput, match="simple_switch_grpc is not on PATH"):

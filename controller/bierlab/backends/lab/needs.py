@@ -6,6 +6,8 @@ import subprocess
 import sys
 from functools import cache
 
+from bierlab.errors import RunFailed
+
 BMV2 = "simple_switch_grpc"
 _PACKAGES = {
     "mnexec": "mininet",
@@ -96,4 +98,6 @@ def _try_in_namespaces(script: str) -> str | None:
         text=True,
         check=False,
     )
+    if attempt.returncode and not attempt.stderr:
+        raise RunFailed("the check for network namespaces was killed; try again")
     return attempt.stderr.partition("\n")[0] if attempt.returncode else None
