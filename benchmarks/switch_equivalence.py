@@ -34,10 +34,15 @@ BURST_FRAMES = 16
 ECHO = bytes(Ether(**MACS) / Tunnel(route=1) / bytes(20))
 
 
+def deliverable(frame):
+    """Linux drops a frame that ends within or just after a VLAN tag, before any switch sees it."""
+    return frame.ljust(20, b"\0") if frame[12:14] in (b"\x81\x00", b"\x88\xa8") else frame
+
+
 def bursts(arrivals):
     """Frames that arrive one after another on one port, and so keep their order."""
     for port, run in itertools.groupby(arrivals, operator.itemgetter(0)):
-        while frames := [frame for _, frame in itertools.islice(run, BURST_FRAMES)]:
+        while frames := [deliverable(frame) for _, frame in itertools.islice(run, BURST_FRAMES)]:
             yield port, [*frames, ECHO]
 
 
@@ -65,7 +70,11 @@ def differences(command, flags, entries, script, drops):
             if sorted(switch.receive(len(expected))) != expected:
                 print(command[-1], *flags, "differs:", port, *map(bytes.hex, frames), flush=True)
                 found += 1
-        return found + bool(switch.receive(1, timeout_s=1) or device.counter("drops") != drops)
+        late, counted = switch.receive(1, timeout_s=1), device.counter("drops")
+        if late or counted != drops:
+            print(command[-1], *flags, f"sent {len(late)} more, and counted {counted}, not {drops}")
+            found += 1
+        return found
 
 
 def main():

@@ -33,7 +33,11 @@ def switch_process(*flags, command=BUILTIN):
             argv, text=True, preexec_fn=linux.die_with_parent, **streams
         ) as process:
             try:
-                assert command != BUILTIN or any("P4Runtime on" in said for said in process.stderr)
+                said = ""
+                while command == BUILTIN and "P4Runtime on" not in said:
+                    line = process.stderr.readline()
+                    assert line, f"the switch ended: {said}"
+                    said += line
                 yield f"unix:{path}", process
             finally:
                 process.kill()

@@ -1,6 +1,7 @@
 """The switch as a process on real interfaces."""
 
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -54,10 +55,11 @@ def from_two_cpus(switch, frame):
 
     def burst(port, cpu):
         os.sched_setaffinity(0, {cpu})
+        together.wait()
         for _ in range(BURST):
             switch.ends[port].send(frame)
 
-    cpus = sorted(os.sched_getaffinity(0))
+    cpus, together = sorted(os.sched_getaffinity(0)), threading.Barrier(2)
     with ThreadPoolExecutor() as pool:
         bursts = [pool.submit(burst, *pair) for pair in ((2, cpus[0]), (3, cpus[-1]))]
     assert [each.result() for each in bursts] == [None, None]
@@ -65,7 +67,8 @@ def from_two_cpus(switch, frame):
 
 
 def test_a_packets_register_updates_happen_together_across_cpus(running):
-    seen = sorted(pair for _ in range(5) for pair in from_two_cpus(running[0], command(Op.TALLY)))
+    slow = command(Op.TALLY, small=2000)
+    seen = sorted(pair for _ in range(5) for pair in from_two_cpus(running[0], slow))
     first = seen[0][0]
     assert seen == [(count, count) for count in range(first, first + 10 * BURST)]
 

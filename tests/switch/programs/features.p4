@@ -71,7 +71,7 @@ const bit<2048> SIGNS = TWICE(TWICE(TWICE(TWICE(SIGNS_128))));
 control In(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     counter(16, CounterType.packets_and_bytes) by_nibble;
     direct_counter(CounterType.packets_and_bytes) by_entry;
-    register<bit<32>>(1) left;
+    register<bit<32>>(2) left;
     register<bit<32>>(1) right;
     register<bit<2048>>(4) sums;
 
@@ -135,6 +135,11 @@ control In(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
             }
             Op.TALLY: {
                 left.read(a, 0);
+                b = a;
+                for (bit<12> turn = 0; turn < hdr.command.small; turn = turn + 1) {
+                    b = b * 3;  // time for another CPU to get in between
+                }
+                left.write(1, b);
                 left.write(0, a + 1);
                 right.read(b, 0);
                 right.write(0, b + 1);
