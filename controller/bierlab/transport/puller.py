@@ -22,7 +22,8 @@ _MERGED_ATTEMPTS = 6
 _EAGER_ATTEMPTS = 3
 """Random loss explains so many, and waiting longer would only add to the time."""
 _MOST_BACK_OFF = 16
-_POLLS_A_WAIT = 4
+_BACKLOG_QUEUES, _MOST_PATIENCE_S = 200, 45.0
+"""A switch that is short of CPU holds all hosts' sums far longer than a link's queue would."""
 
 
 def pull_window(ranks: int) -> int:
@@ -58,7 +59,8 @@ class Puller:
         self._overtaken: set[int] = set()
         self._back_off, self._calm_s = 1, 0.0
         """How many times the usual wait to allow, and when it last changed or a SUM was added."""
-        self._stretch, self._polled_s = 1, -inf
+        backlog_s = _BACKLOG_QUEUES * part.paths.queueing_s
+        self._patience_s = round(min(max(PATIENCE_S, backlog_s), _MOST_PATIENCE_S))
 
     @property
     def wake_s(self) -> float:
@@ -87,8 +89,11 @@ class Puller:
         unheard = pull.attempts > _EAGER_ATTEMPTS and pull.asked_s >= self._calm_s
         if unheard and self._timeout_s < PATIENCE_S / 4:
             # Nothing came for a whole wait. If the switches are short of CPU, asking adds to it.
-            self._back_off, self._calm_s = min(2 * self._back_off, _MOST_BACK_OFF), now_s
-        stretch = self._polled(missing, now_s) if pull.attempts > _MERGED_ATTEMPTS else 1
+            most = min(len(self.pulls) + 1, _MOST_BACK_OFF)
+            self._back_off, self._calm_s = min(2 * self._back_off, most), now_s
+        stretch = 1
+        if pull.attempts > _MERGED_ATTEMPTS:
+            stretch = self._watchdog.polled(missing, now_s, self._patience_s)
         if stretch == 1:
             check_attempts(self._part, missing[0], pull.attempts // len(self._part.paths.names))
         self._request(index, pull, now_s)
@@ -115,12 +120,6 @@ class Puller:
         if not pull.missing:
             self._finish(index, pull, now_s, flags & MARK > 0)
         return None
-
-    def _polled(self, missing: list[int], now_s: float) -> int:
-        """Requests sent close together wait in the same backlog, so they count as one poll."""
-        if now_s >= self._polled_s + self._timeout_s / _POLLS_A_WAIT:
-            self._stretch, self._polled_s = self._watchdog.polled(missing, now_s), now_s
-        return self._stretch
 
     def _request(self, index: int, pull: _Pull, now_s: float) -> None:
         chunk, again = pull.chunk, pull.attempts > 0

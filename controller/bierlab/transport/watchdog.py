@@ -19,21 +19,21 @@ class Watchdog:
         self.silent: dict[int, tuple[int, float]] = {}
         """For each BFR-id with unanswered polls: how many, and when the first was sent."""
 
-    def polled(self, peers: Iterable[int], now_s: float) -> int:
+    def polled(self, peers: Iterable[int], now_s: float, patience_s: float = PATIENCE_S) -> int:
         """Count a poll of `peers`, and say by how much to stretch the wait for the next."""
         dead, counts = [], []
         for peer in peers:
             polls, since_s = self.silent.get(peer, (0, now_s))
             self.silent[peer] = polls + 1, since_s
             counts.append(polls)
-            if polls >= _LEAST_POLLS and now_s - since_s >= PATIENCE_S:
+            if polls >= _LEAST_POLLS and now_s - since_s >= patience_s:
                 dead.append(self._part.name(peer))
         me = self._part.name(self._part.origin.bfr_id)
         if len(dead) == len(self._part.paths.names) - 1 > 1:
-            raise RunFailed(f"{me} is cut off: no host answered it for {PATIENCE_S:g} s")
+            raise RunFailed(f"{me} is cut off: no host answered it for {patience_s:g} s")
         if dead:
             raise RunFailed(
-                f"{', '.join(dead)} did not answer {me} for {PATIENCE_S:g} s: dead or cut off"
+                f"{', '.join(dead)} did not answer {me} for {patience_s:g} s: dead or cut off"
             )
         return 1 + max(0, min(counts) - _LEAST_POLLS)
 
