@@ -1,0 +1,102 @@
+"""The manual's commands and Python, run as they are written."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from bierlab.cli.main import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+BLOCK = re.compile(r"(?:<!-- not run: (.*) -->\n)?^```(\w*)\n((?s:.*?))^```", re.MULTILINE)
+"""A comment before a block says why only its options are checked here."""
+
+
+def commands(text):
+    lines = text.replace("\\\n", " ").splitlines()
+    found = (re.match(r"(?:\$ )?bierlab (.*)", line) for line in lines)
+    return [shlex.split(match[1], comments=True) for match in found if match]
+
+
+def blocks(page):
+    return BLOCK.findall(PAGES[page].read_text())
+
+
+def steps(page):
+    """What to give Python for each command or program on a page, in order."""
+    for reason, language, text in blocks(page):
+        if language == "python" and not reason:
+            yield ["-c", text]
+        elif not reason:
+            yield from (["-m", "bierlab", *words] for words in commands(text) if words[-1] != "&")
+
+
+def marked(page):
+    in_a_lab = any("up" in step or "Lab" in step[1] for step in steps(page))
+    return pytest.param(page, marks=[pytest.mark.mininet] * in_a_lab)
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if any(steps(page))])
+def test_a_page_runs_from_top_to_bottom(page, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    lab = f"docs{os.getpid()}"
+    try:
+        for step in steps(page):
+            if "--name" in options(step[2:]) and (step[2] != "run" or "--name" in step):
+                step = [*step[: len(path(step[2:])[0]) + 2], "--name", lab, *renamed(step, lab)]
+            done = subprocess.run(
+                [sys.executable, *step], cwd=tmp_path, capture_output=True, text=True
+            )
+            assert done.returncode == 0, f"{shlex.join(step)}\n{done.stderr}"
+    finally:
+        if any("up" in step for step in steps(page)):
+            subprocess.run(
+                [sys.executable, "-m", "bierlab", "down", "--name", lab], capture_output=True
+            )
+
+
+def path(words):
+    """The words that name a command, and that command."""
+    command, named = get_command(app), []
+    for word in words:
+        if word not in getattr(command, "commands", {}):
+            break
+        command = command.commands[word]
+        named.append(word)
+    return named, command
+
+
+def options(words):
+    return {option for parameter in path(words)[1].params for option in parameter.opts} | {"--help"}
+
+
+def renamed(step, lab):
+    """A command's arguments, for a lab of this test's own: the reader may have one up."""
+    arguments = step[len(path(step[2:])[0]) + 2 :]
+    if "--name" in arguments:
+        arguments[arguments.index("--name") + 1] = lab
+    return arguments
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_command_and_option_that_a_page_names_exists(page):
+    for words in (words for *_, text in blocks(page) for words in commands(text)):
+        ours = words[: words.index("--")] if "--" in words else words
+        assert path(words)[0], words
+        assert {word for word in ours if word.startswith("--")} <= options(words), words
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+        file = PAGES[page].parent / target if target else PAGES[page]
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
