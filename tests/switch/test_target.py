@@ -166,6 +166,12 @@ def test_crc32_is_zlibs_over_the_bits_of_the_fields(make):
 
 
 @in_both
+def test_a_loop_in_an_action_runs_every_turn(make):
+    expected = sum(turn * 3 ** (999 - turn) for turn in range(1000)) % 2**64
+    assert ask(make(), Op.LOOP, small=1000) == expected
+
+
+@in_both
 def test_wide_registers_add_lane_by_lane(make):
     switch, rng, sums = make(), random.Random(0), [0] * 64
     for _ in range(5):

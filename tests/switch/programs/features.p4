@@ -71,12 +71,18 @@ const bit<2048> SIGNS = TWICE(TWICE(TWICE(TWICE(SIGNS_128))));
 control In(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     counter(16, CounterType.packets_and_bytes) by_nibble;
     direct_counter(CounterType.packets_and_bytes) by_entry;
-    register<bit<32>>(2) left;
+    register<bit<32>>(1) left;
     register<bit<32>>(1) right;
     register<bit<2048>>(4) sums;
 
     action answer(bit<64> value) { hdr.answer.value = value; }
     action answer_twice(bit<32> high, bit<32> low) { hdr.answer.value = high ++ low; }
+    // In an action, since p4c leaves a loop in an apply block out of the JSON.
+    action spin() {
+        for (bit<12> i = 0; i < hdr.command.small; i = i + 1) {
+            hdr.answer.value = hdr.answer.value * 3 + (bit<64>) i;
+        }
+    }
     action drop() { mark_to_drop(std); }
 
     table by_word {
@@ -135,11 +141,7 @@ control In(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
             }
             Op.TALLY: {
                 left.read(a, 0);
-                b = a;
-                for (bit<12> turn = 0; turn < hdr.command.small; turn = turn + 1) {
-                    b = b * 3;  // time for another CPU to get in between
-                }
-                left.write(1, b);
+                spin();  // time for another CPU to get in between
                 left.write(0, a + 1);
                 right.read(b, 0);
                 right.write(0, b + 1);
@@ -168,11 +170,7 @@ control In(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t
             Op.INDEX: {
                 hdr.labels[hdr.command.nibble & 3].value = 0x7F;
             }
-            Op.LOOP: {
-                for (bit<12> i = 0; i < hdr.command.small; i = i + 1) {
-                    hdr.answer.value = hdr.answer.value * 3 + (bit<64>) i;
-                }
-            }
+            Op.LOOP: { spin(); }
             Op.EXIT: { if (hdr.command.nibble[0:0] == 1) { exit; } hdr.answer.value = 19; }
             Op.PUNT: {
                 std.egress_spec = CPU_PORT;
