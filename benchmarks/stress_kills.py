@@ -120,9 +120,7 @@ def strays(backends, count, rng):
         with nothing_left(counts) as folder:
             process = bierlab(*RUN, "--backend", backend, "--json", folder / "result.json")
             time.sleep(rng.uniform(0, lives_s[backend]))
-            while not (others := {*marked(str(folder))} - {process.pid}) and process.poll() is None:
-                time.sleep(0.01)
-            if others:
+            if others := {*marked(str(folder))} - {process.pid}:
                 kill(rng.choice(sorted(others)))
             (status, complaint), outcome = ending(process), saved(folder / "result.json")
             if status != 0:

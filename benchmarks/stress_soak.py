@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bierlab import Experiment, Lab, load_topology, run
+from bierlab import Experiment, Lab, RunFailed, load_topology, run
 from bierlab.backends.lab.circuits import set_circuits, wiring
 from bierlab.backends.lab.probe import Probe, send
 from bierlab.optical.circuits import adding, circuits_of, parse_circuit
@@ -74,7 +74,10 @@ class Soak:
             address, source = self.rng.choice([*self.groups]), self.rng.choice(HOSTS)
             wanted = dict.fromkeys(self.groups[address] - {source}, 1)
             if wanted:
-                got = send(self.lab, Probe(source, [address])).received
+                try:
+                    got = send(self.lab, Probe(source, [address])).received
+                except RunFailed as failure:
+                    got = f"nobody knows whom: {failure}"
                 fault = f"FAULT: a probe for {sorted(wanted)} reached {got}"
                 self.counts["probes exact" if got == wanted else fault] += 1
 

@@ -80,6 +80,19 @@ def test_a_killed_host_ends_the_run_with_its_name():
 
 
 @pytest.mark.mininet
+def test_hosts_whose_lab_vanishes_say_so_without_a_traceback(capfd):
+    def stop_the_lab(label, share):
+        if share > 0:
+            network.lab.stop()
+            time.sleep(0.5)  # for the hosts to find their interfaces gone
+
+    prepared = prepare(small("allgather", topo="single-switch", backend="builtin", size="16M"))
+    with prepared.start() as network, pytest.raises(RunFailed, match=r"lab .*stopped"):
+        prepared.run_on(network, stop_the_lab)
+    assert "Traceback" not in capfd.readouterr().err
+
+
+@pytest.mark.mininet
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_leaves_no_process_and_no_result(how, tmp_path):
     command = "run allgather --backend builtin --topo single-switch:hosts=4 --link-rate 1Mbit"

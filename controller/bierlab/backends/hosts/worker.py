@@ -106,6 +106,9 @@ def _host(packets: int, commands: int) -> None:
             serve(socket.socket(fileno=packets), control)
         except RunFailed as failure:
             control.send(failure)
+        except OSError as error:  # If it is the driver that has gone, this send fails too.
+            cause = f"a host lost its interface ({error.strerror}); has the lab been stopped?"
+            control.send(RunFailed(cause))
 
 
 def main(descriptors: list[int]) -> None:
