@@ -1,7 +1,7 @@
 """Ends a run whose hosts all answer each other, although no data moves."""
 
 from bierlab.errors import RunFailed
-from bierlab.topology.graph import Topology
+from bierlab.topology.graph import Link, Ocs, Topology
 from bierlab.wire.frames import CHUNK_BYTES
 
 _PATIENCE_S = 60
@@ -16,10 +16,9 @@ class Standstill:
 
     def __init__(self, topology: Topology, dark_s: float) -> None:
         """`dark_s` is how long a change of circuits may hold everything up."""
+        ways: list[Link | Ocs] = [*topology.links, *topology.optical]
         frame_s = max(
-            CHUNK_BYTES * 8 / each.rate_bps + (each.delay_s or 0)
-            for each in (*topology.links, *topology.optical)
-            if each.rate_bps
+            CHUNK_BYTES * 8 / each.rate_bps + (each.delay_s or 0) for each in ways if each.rate_bps
         )
         self._limit_s = _PATIENCE_S + _PATIENCE_FRAMES * frame_s + dark_s
         self._chunks, self._moved_s = -1, 0.0
