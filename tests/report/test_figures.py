@@ -41,8 +41,8 @@ def test_a_cpu_limited_time_is_marked_on_lines_and_bars():
     assert legend(figures(limited)["time"])[-1].startswith("CPU-limited")
     one_size = limited.model_copy(update={"results": limited.results[:2]})
     time, wire = figures(one_size)["time"].axes
-    assert [text.get_text().endswith("(CPU)") for text in time.texts] == [True, True]
-    assert not any("CPU" in text.get_text() for text in wire.texts)
+    assert [text.get_text().endswith("(emulator)") for text in time.texts] == [True, True]
+    assert not any("emulator" in text.get_text() for text in wire.texts)
 
 
 def test_a_setting_that_varies_becomes_an_axis():

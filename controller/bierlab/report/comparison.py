@@ -21,7 +21,7 @@ Points = Sequence[tuple[float, Result]]
 _MARKERS = "osD^vPX<>"
 _MOST_TICKS = 6
 _LOG_RANGE = 7.9
-_CPU = "CPU-limited: the machine set this time"
+_CPU = "CPU-limited or too short: the emulator set this time"
 _BOUND: dict[str, Any] = {"color": "#1c2530", "ls": "--", "lw": 1.1, "label": "lower bound"}
 
 
@@ -47,7 +47,7 @@ def bars_figure(results: Sequence[Result]) -> Figure:
     bound_s = median(result.bound_s for result in results)
     keys: list[Any] = [time.axvline(bound_s, **_BOUND)]
     keys[0].set_label(f"lower bound, {format_time(bound_s)}")
-    if any(result.cpu_limited for result in results):
+    if any(_unsound(result) for result in results):
         keys.append(Patch(facecolor="0.5", edgecolor="white", hatch="///", label=_CPU))
     _legend(figure, keys)
     return figure
@@ -65,7 +65,7 @@ def lines_figure(axis: Axis, points: Points) -> Figure:
     for axes, measure in (time, _TIME), (wire, _BYTES):
         _scale_x(axes, axis, list(by_place))
         _scale_y(axes, measure)
-    if any(result.cpu_limited for _, result in points):
+    if any(_unsound(result) for _, result in points):
         keys.append(Line2D([], [], color="0.3", ls="", marker="o", mfc="white", label=_CPU))
     _legend(figure, keys)
     return figure
@@ -78,8 +78,12 @@ def _grouped(pairs: Sequence[tuple[Any, Any]]) -> dict[Any, list[Any]]:
     return grouped
 
 
+def _unsound(result: Result) -> bool:
+    return result.cpu_limited or result.too_short
+
+
 def _limited(results: Sequence[Result], measure: _Measure) -> bool:
-    return measure is _TIME and any(result.cpu_limited for result in results)
+    return measure is _TIME and any(_unsound(result) for result in results)
 
 
 def _bars(axes: Axes, by_algo: dict[str, list[Result]], measure: _Measure) -> None:
@@ -88,7 +92,7 @@ def _bars(axes: Axes, by_algo: dict[str, list[Result]], measure: _Measure) -> No
         values, limited = [measure.of(result) for result in results], _limited(results, measure)
         axes.barh(row, median(values), 0.7, color=palette[algo], ec="white", hatch="///" * limited)
         axes.hlines(row, min(values), max(values), "#1c2530", lw=1.2)
-        text = measure.show(median(values)) + " (CPU)" * limited
+        text = measure.show(median(values)) + " (emulator)" * limited
         axes.annotate(text, (max(values), row), (5, 0), textcoords="offset points", va="center")
     axes.set_xlim(0, axes.dataLim.x1 * 1.32 or 1)
     axes.set_title(measure.title, loc="left", fontsize=11)

@@ -81,6 +81,7 @@ class Study:
                     "completion_s": median(result.completion_s for result in own),
                     "wire_bytes": median(result.wire_bytes for result in own),
                     "cpu_limited": any(result.cpu_limited for result in own),
+                    "too_short": any(result.too_short for result in own),
                 }
             )
             for own in self._at_largest()

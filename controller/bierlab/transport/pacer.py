@@ -5,7 +5,9 @@ from math import inf
 
 from bierlab.transport.part import Part
 
-_BACK_OFF, _RECOVERY, _SLOWEST = 1.5, 0.96, 256.0
+_BACK_OFF, _RECOVERY, _SLOWEST = 1.7, 0.98, 256.0
+_TOLERATED = 0.45
+"""Senders that drift apart fill this share of a queue for a while, and slowing them only costs."""
 _HOST_DELAY_S = 3e-3
 """How late a host that batches its work may answer."""
 
@@ -17,6 +19,7 @@ class Pacer:
         self.next_s = part.lead_s
         self.round_trip_s = part.paths.round_trip_s + part.paths.queueing_s / 4
         self._least_s = part.paths.round_trip_s
+        self._congested_s = part.paths.round_trip_s + part.paths.queueing_s * _TOLERATED
         self._burst_s = part.paths.queueing_s / 4
         self._slowdown, self._backed_off_s, self._marked_s = 1.0, -inf, -inf
         remote = [chunk.cost_s for chunk in part.chunks if chunk.audience]
@@ -47,6 +50,6 @@ class Pacer:
         self.round_trip_s += (max(now_s - asked_s, self._least_s) - self.round_trip_s) / 8
         if marked:
             self._marked_s = now_s
-        if marked and asked_s > self._backed_off_s:
+        if marked and now_s - asked_s > self._congested_s and asked_s > self._backed_off_s:
             self._slowdown = min(self._slowdown * _BACK_OFF, _SLOWEST)
             self._backed_off_s = now_s
