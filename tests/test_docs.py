@@ -89,7 +89,8 @@ def test_every_command_and_option_that_a_page_names_exists(page):
     for words in (words for *_, text in blocks(page) for words in commands(text)):
         ours = words[: words.index("--")] if "--" in words else words
         assert path(words)[0], words
-        assert {word for word in ours if word.startswith("--")} <= options(words), words
+        if words[0] != "switch":  # it hands BMv2's flags to a parser of its own
+            assert {word for word in ours if word.startswith("--")} <= options(words), words
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -110,5 +110,5 @@ class Pool:
     def _talking_to(self, control: Connection) -> Iterator[None]:
         try:
             yield
-        except (EOFError, ConnectionError):
+        except (EOFError, OSError):
             raise RunFailed(f"the process of host {self._names[control]} died") from None

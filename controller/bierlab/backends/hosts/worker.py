@@ -101,7 +101,7 @@ def exchange(agent: Agent, sock: socket.socket, ring: Ring, start_s: float) -> i
 
 def _host(packets: int, commands: int) -> None:
     control = Connection(commands)
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, OSError):
         try:
             serve(socket.socket(fileno=packets), control)
         except RunFailed as failure:
