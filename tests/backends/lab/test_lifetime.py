@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from scapy.utils import rdpcap
 
-from bierlab.backends.lab import channel, needs
+from bierlab.backends.lab import channel, launch, needs
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.lab.probe import Probe, send
 from bierlab.errors import BadInput, RunFailed
@@ -155,3 +155,12 @@ def test_a_switch_that_cannot_start_is_named_with_its_last_words(monkeypatch, tm
 def test_bad_input_is_refused_before_anything_starts(options, message):
     with pytest.raises(BadInput, match=message):
         Lab.start(load_topology(SMALL), **options)
+
+
+def test_a_node_shell_that_dies_as_it_starts_does_not_hang_the_start(monkeypatch, tmp_path):
+    (shell := tmp_path / "bash").write_text("#!/bin/sh\nkill -9 $$\n")
+    shell.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(launch, "_START_TIMEOUT_S", 0)
+    with pytest.raises(RunFailed, match="did not start in 3 s"):
+        Lab.start("single-switch:hosts=2", "builtin")

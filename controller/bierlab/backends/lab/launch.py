@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from bierlab.program import P4Program
     from bierlab.topology.graph import Topology
 
-_STOP_TIMEOUT_S = 10
+_START_TIMEOUT_S, _STOP_TIMEOUT_S = 90, 10
 _MOST_NODES = 1024
 _SLOWEST_BPS, _FASTEST_BPS = 10e3, 10e12
 
@@ -160,9 +160,16 @@ def _spawn(backend: str, starter: socket.socket, log: IO[bytes]) -> subprocess.P
 
 
 def _await_ready(starter: socket.socket, spec: Spec, passed: list[int], log: IO[bytes]) -> None:
+    # Mininet waits for ever for a node's shell that was killed as it started.
+    limit_s = _START_TIMEOUT_S + len(spec.topology.hosts) + len(spec.topology.switches)
+    starter.settimeout(limit_s)
     try:
         channel.send(starter, spec, passed)
         outcome, _ = channel.receive(starter)
+    except TimeoutError:
+        raise RunFailed(
+            f"the lab did not start in {limit_s} s; was a process of it killed?"
+        ) from None
     except (EOFError, ConnectionError):
         log.seek(0)
         last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
