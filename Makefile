@@ -18,7 +18,7 @@ MISSING = $(strip \
 # Ubuntu 24.04 forbids the user namespaces that a rootless lab needs, and `doctor` then says so.
 # Root must leave no file in the checkout that its owner cannot delete.
 AS_ROOT := sudo env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1 "PYTEST_ADDOPTS=-p no:cacheprovider" \
-	HYPOTHESIS_STORAGE_DIRECTORY=/root/.cache/hypothesis
+	HYPOTHESIS_STORAGE_DIRECTORY=/var/cache/hypothesis
 AS_NEEDED = $(if $(findstring with sudo,$(shell $(BIN)/bierlab doctor)),$(AS_ROOT))
 
 .PHONY: demo install test lint packages

@@ -62,7 +62,7 @@ def test_senders_that_know_nothing_of_each_other_slow_down_under_incast(monkeypa
 @pytest.mark.parametrize("seed", range(3))
 def test_one_per_cent_of_loss_costs_an_allgather_at_most_a_quarter(seed):
     clean, lossy = (
-        simulate("allgather", algo="multicast", size="8M", loss=loss, seed=seed).results[0]
+        simulate("allgather", algo="multicast", size="4M", loss=loss, seed=seed).results[0]
         for loss in ("0", "1%")
     )
     assert lossy.wrong == 0

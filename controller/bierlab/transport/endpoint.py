@@ -68,6 +68,11 @@ class Endpoint:
         return 0.0 if self._framer.outbox else min(self._send_s, self._poll_s)
 
     @property
+    def _timeout_s(self) -> float:
+        """Short, since a needless poll costs one small frame, and a late one delays the end."""
+        return 1.2 * self._pacer.round_trip_s
+
+    @property
     def _send_s(self) -> float:
         pacer = self._pacer
         if pacer.ready and pacer.ready[0] != self._blocked:
@@ -106,7 +111,7 @@ class Endpoint:
         pacer = self._pacer
         if self._send_s <= now_s:
             self._send(now_s)
-            self._poll_s = max(now_s, pacer.next_s if pacer.unsent else 0) + 2 * pacer.round_trip_s
+            self._poll_s = max(now_s, pacer.next_s if pacer.unsent else 0) + self._timeout_s
         elif self._poll_s <= now_s:
             self._time_out(now_s)
         out, self._framer.outbox = self._framer.outbox, []
@@ -145,7 +150,7 @@ class Endpoint:
             elif not peers or now_s < self._heard_s + PATIENCE_S / 2:
                 self._poll_s = self._heard_s + PATIENCE_S / 2 if peers else inf
                 return
-        self._poll_s = now_s + 2 * self._pacer.round_trip_s * self._watchdog.polled(peers, now_s)
+        self._poll_s = now_s + self._timeout_s * self._watchdog.polled(peers, now_s)
         self._sender.poll(peers, now_s)
 
     def _take_ack(
