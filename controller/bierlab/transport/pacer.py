@@ -5,8 +5,8 @@ from math import inf
 
 from bierlab.transport.part import Part
 
-_BACK_OFF, _RECOVERY, _SLOWEST = 1.7, 0.98, 256.0
-_TOLERATED = 0.45
+_BACK_OFF, _RECOVERY, _SLOWEST = 2.0, 0.98, 256.0
+_TOLERATED = 0.85
 """Senders that drift apart fill this share of a queue for a while, and slowing them only costs."""
 _HOST_DELAY_S = 3e-3
 """How late a host that batches its work may answer."""
