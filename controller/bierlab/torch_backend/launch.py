@@ -26,7 +26,7 @@ def backend_variable(torch: str | None) -> dict[str, str]:
     if torch.lower() not in BACKENDS:
         raise unknown("torch.distributed back end", torch, BACKENDS)
     if not find_spec("torch"):
-        raise BadInput("PyTorch is not installed beside bierlab; pip install 'bierlab[torch]'")
+        raise BadInput("PyTorch is not installed; in bierlab's clone, pip install '.[torch]'")
     return {OVERRIDE: torch.lower()}
 
 
