@@ -104,7 +104,10 @@ def own_files():
 
 
 def soak(backend, minutes, seed=0):
-    """Memory is flat if, after the first fifth of the run, it grows by under FLAT_SHARE."""
+    """The counts, and the `footprint` after each fifth of the run.
+
+    Memory is flat if, after the first fifth, it grows by under FLAT_SHARE.
+    """
     with Lab.start(RINGS, backend) as lab:
         state, samples, started_s = Soak(lab, seed), [], time.monotonic()
         for fifth in range(1, 6):
@@ -118,4 +121,4 @@ def soak(backend, minutes, seed=0):
         series = [sample[what] for sample in samples]
         print(f"  {backend}, {what}, after each fifth:", *(f"{n:.4g}" for n in series), flush=True)
         state.counts[f"FAULT: {what} grew ({backend})"] += series[-1] > series[0] * (1 + FLAT_SHARE)
-    return state.counts
+    return state.counts, samples
