@@ -71,6 +71,20 @@ def test_a_name_that_p4cs_shell_would_split_or_expand_is_refused(tmp_path, name)
     assert list(tmp_path.iterdir()) == [source]
 
 
+@pytest.mark.p4c
+def test_a_loop_that_p4c_would_leave_out_is_refused_but_not_one_in_an_action(tmp_path):
+    (tmp_path / "port.p4").write_text(
+        "bit<9> sum(in bit<9> n) {\n"
+        "    bit<9> x = 0; @unroll for (bit<9> i = 0; i < n; i = i + 1) { x = x + i; } return x;\n"
+        "}\n"
+    )
+    body = """action a() { s.egress_spec = sum(3); }
+        apply { a(); if (s.ingress_port == 1) { s.egress_spec = sum(77); } }"""
+    (tmp_path / "tiny.p4").write_text(TINY.replace("apply { s.egress_spec = PORT; }", body))
+    with pytest.raises(BadInput, match=r"leave out the loop `for \(.*77.*move it into an action"):
+        compile_p4(tmp_path / "tiny.p4")
+
+
 def test_a_missing_file_or_compiler_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BadInput, match="cannot read"):

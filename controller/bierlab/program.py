@@ -17,6 +17,7 @@ COMPILER = "p4c-bm2-ss"
 SOURCE = (DATA / "p4src" / "bierlab.p4").resolve()
 _LIMIT_BYTES = 64 << 20
 _STAMP = "sources.sha256"
+_DUMP_FLAGS = ("--top4", "MidEndLast")
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,37 @@ def compile_p4(path: Path | str) -> P4Program:
     """
     source = Path(path).absolute()
     read_text(source, _LIMIT_BYTES)  # a missing file is named before a missing compiler
-    key = _sha256(_p4c(source, "--version").stderr + _p4c(source, "-E").stdout)
+    version, text = _p4c(source, "--version").stderr, _p4c(source, "-E").stdout
+    key = _sha256("\0".join((version, *_DUMP_FLAGS, text)))
     folder = _made(cache_folder("p4c"))
     if not all(output.exists() for output in _outputs(folder, key)):
         with tempfile.TemporaryDirectory() as scratch:
-            bmv2_json, p4info = _outputs(Path(scratch), key)
-            done = _p4c(source, "-o", str(bmv2_json), "--p4runtime-files", str(p4info))
-            if done.returncode:
-                raise BadInput(f"p4c cannot compile {source}:\n{done.stderr.strip()}")
-            _save(_load(Path(scratch), key), folder, key)
+            _save(_compile(source, Path(scratch)), folder, key)
     return _load(folder, key)
+
+
+def _compile(source: Path, scratch: Path) -> P4Program:
+    bmv2_json, p4info = _outputs(scratch, source.stem)
+    outputs = ("-o", str(bmv2_json), "--p4runtime-files", str(p4info), "--dump", str(scratch))
+    done = _p4c(source, *outputs, *_DUMP_FLAGS)
+    if done.returncode:
+        raise BadInput(f"p4c cannot compile {source}:\n{done.stderr.strip()}")
+    for dump in scratch.glob("*MidEndLast*"):
+        _refuse_lost_loops(source, read_text(dump, _LIMIT_BYTES))
+    return _load(scratch, source.stem)
+
+
+def _refuse_lost_loops(source: Path, dump: str) -> None:
+    """p4c writes no loop for a `for` in an apply block, and does not say so.
+
+    Its dump has macros expanded, functions and controls inlined, and one statement a line.
+    """
+    for block in re.findall(r"^    apply .*?^    }", dump, re.MULTILINE | re.DOTALL):
+        if loop := re.search(r"^ +(?:@.* )?(for \(.*\))", block, re.MULTILINE):
+            raise BadInput(
+                f"{source}: p4c would silently leave out the loop `{loop[1]}`, which an apply"
+                " block runs itself or through a function; move it into an action"
+            )
 
 
 def _p4c(source: Path, *flags: str) -> subprocess.CompletedProcess[str]:
