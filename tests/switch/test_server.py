@@ -21,7 +21,11 @@ from support.features import FEATURES, Op, ask, in_user_space
         ("--no-p4 -i 512@lo", "from 0 to 511"),
         ("--no-p4 -i 1@a -i 1@b", "already in use"),
         ("--no-p4 -i 1@no-such-link", "no interface 'no-such-link'"),
-        ("--no-p4 --use-files 0", "--use-files"),
+        ("--no-p4 --use-files 0", "has no --use-files; use BMv2"),
+        ("--no-p4 -- --disable-swap", "has no --disable-swap; use BMv2"),
+        ("--no-p4 -- --priority-queues 8", "--priority-queues: invalid choice"),
+        ("--no-p4 --device-id -1", "a device id is an unsigned number"),
+        ("--no-p4 -- --cpu-port 511", "the CPU port is the drop port"),
         ("--no-p4 -- --grpc-server-ssl", "needs --grpc-server-key"),
         ("--no-p4 -- --grpc-server-with-client-auth", "only with --grpc-server-ssl"),
         ("missing.json", "cannot read missing.json"),
@@ -30,6 +34,15 @@ from support.features import FEATURES, Op, ask, in_user_space
 def test_bad_flags_are_named(flags, cause):
     with pytest.raises(BadInput, match=cause):
         server.main(flags.split())
+
+
+def test_bmv2s_flags_that_change_no_packet_are_taken_and_said_to_have_no_effect(capsys):
+    flags = "--debugger --dump-packet-data 64 --log-file-max-size 9 -- --max-mc-groups 8192"
+    with pytest.raises(BadInput, match="cannot read missing"):
+        server.main(
+            f"missing.json {flags} --priority-queues 1 --grpc-server-addr 127.0.0.1:0".split()
+        )
+    assert capsys.readouterr().err.count("has no effect") == 4
 
 
 def test_an_address_that_is_in_use_is_refused():

@@ -24,14 +24,32 @@ _WITHOUT_EFFECT = {
     "--log-console": 0,
     "--log-flush": 0,
     "--log-file": 1,
+    "--log-file-max-size": 1,
+    "--log-file-max-files": 1,
     "--log-level": 1,
     "-L": 1,
+    "--dump-packet-data": 1,
     "--nanolog": 1,
+    "--debugger": 0,
+    "--debugger-addr": 1,
     "--notifications-addr": 1,
     "--thrift-port": 1,
     "--pcap": "?",
+    "--max-port-count": 1,
+    "--max-mc-groups": 1,
+    "--max-l1-entries": 1,
+    "--max-l2-entries": 1,
 }
 """Flags that scripts written for BMv2 pass, and how many values each takes."""
+_ONLY_ON_BMV2 = (
+    "--use-files",
+    "--packet-in",
+    "--dp-grpc-server-addr",
+    "--restore-state",
+    "--load-modules",
+    "--disable-swap",
+)
+"""Flags without whose effect a script would not do what it was written for."""
 
 
 def main(argv: list[str]) -> None:
@@ -39,6 +57,8 @@ def main(argv: list[str]) -> None:
     options = _parser().parse_intermixed_args([word for word in argv if word != "--"])
     if options.no_p4 == bool(options.program):
         raise BadInput("give either p4c's JSON or --no-p4, to take the program over P4Runtime")
+    if options.cpu_port == options.drop_port:
+        raise BadInput("the CPU port is the drop port, so no packet would reach it; move either")
     if options.datapath == "ebpf" and (obstacle := why_not_ebpf()):
         raise BadInput(f"{obstacle}; use --datapath user")
     settings = Settings(_interfaces(options), options.datapath, options.cpu_port, options.drop_port)
@@ -70,6 +90,11 @@ class _Ignored(argparse.Action):
         _say(f"{self.option_strings[0]} has no effect on this switch")
 
 
+class _Unsupported(argparse.Action):
+    def __call__(self, *_: Any, **__: Any) -> None:
+        raise BadInput(f"the built-in switch has no {self.option_strings[0]}; use BMv2")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="bierlab switch",
@@ -81,7 +106,7 @@ def _parser() -> argparse.ArgumentParser:
     add("program", nargs="?", type=Path, metavar="PROGRAM.json", help="p4c's output")
     add("--no-p4", action="store_true", help="wait for a program over P4Runtime")
     add("-i", "--interface", action="append", default=[], metavar="PORT@NAME", help="once a port")
-    add("--device-id", type=int, default=0, metavar="N", help="for P4Runtime (default 0)")
+    add("--device-id", type=_device_id, default=0, metavar="N", help="for P4Runtime (default 0)")
     add(
         "--datapath",
         choices=("auto", "ebpf", "user"),
@@ -98,7 +123,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--grpc-server-with-client-auth", action="store_true", help="require a client certificate")
     for flag, values in _WITHOUT_EFFECT.items():
         add(flag, action=_Ignored, nargs=values, help=argparse.SUPPRESS)  # type: ignore[arg-type]
+    for flag in _ONLY_ON_BMV2:
+        add(flag, action=_Unsupported, nargs="?", help=argparse.SUPPRESS)
+    add("--priority-queues", choices=["1"], help="there is one queue a port")
     return parser
+
+
+def _device_id(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,20}", text) or int(text) >> 64:
+        raise BadInput(f"a device id is an unsigned number of 64 bits, not {text!r}")
+    return int(text)
 
 
 def _port(text: str) -> int:
