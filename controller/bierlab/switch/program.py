@@ -97,7 +97,7 @@ def _compile(*request: str) -> Any:
 @cache
 def _compiler_version() -> str:
     here = Path(__file__).parent
-    shared = ("compiled", "entries", "jit", "layout", "p4info", "schema")
+    shared = ("compiled", "entries", "jit", "layout", "p4info", "schema", "status")
     files = [*sorted(here.glob("lowering/*.py")), *(here / f"{name}.py" for name in shared)]
     sources = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     return f"{sources} {llvmlite.__version__} {sysconfig.get_platform()}"

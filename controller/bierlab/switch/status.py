@@ -28,6 +28,12 @@ class Refused(BadInput):
         self.code = code
 
 
+def damaged(cause: str) -> Refused:
+    return Refused(
+        f"the JSON is not what p4c-bm2-ss writes for v1model ({cause}); compile it again"
+    )
+
+
 def unsupported(construct: str) -> Refused:
     return Refused(
         f"the built-in switch cannot run {construct}; use BMv2 for this program",

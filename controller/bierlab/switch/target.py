@@ -110,10 +110,8 @@ def _initial_rows(table: TableLayout, described: Table | None) -> Iterable[Row]:
     def canonical(field: Field, match: Match) -> Match:
         if field.kind == "optional" and isinstance(match, Ternary):
             return match.value if match.mask else None
-        if (
-            isinstance(match, Range) and match.low > match.high
-        ):  # P4 allows it, and it never matches
-            return match
+        if isinstance(match, Range) and match.low > match.high:
+            return match  # P4 allows it, and it never matches
         return field.canonical(match)
 
     if described is None:

@@ -13,7 +13,7 @@ from typing import Any
 from bierlab.switch.lowering.ebpf import compile_ebpf
 from bierlab.switch.lowering.native import compile_native
 from bierlab.switch.lowering.source import Source
-from bierlab.switch.status import Refused
+from bierlab.switch.status import Refused, damaged
 
 RECURSION_LIMIT = 20_000  # a search goes as deep as a control or an action is long
 PRODUCTS: dict[str, Callable[[Source], object]] = {
@@ -27,9 +27,7 @@ def make(product: str, bmv2_json: str) -> object:
     try:
         return PRODUCTS[product](Source(_document(bmv2_json)))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise Refused(
-            f"the JSON is not what p4c-bm2-ss writes for v1model ({error!r}); compile it again"
-        ) from error
+        raise damaged(repr(error)) from error
 
 
 def _document(bmv2_json: str) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from bierlab.switch.layout import Fault
-from bierlab.switch.lowering import numbers
+from bierlab.switch.lowering import numbers, widths
 from bierlab.switch.lowering.code import Code
 from bierlab.switch.lowering.headers import Header, Stack, Union
 from bierlab.switch.lowering.numbers import Number
@@ -14,6 +14,7 @@ from bierlab.switch.lowering.words import Word
 from bierlab.switch.status import unsupported
 
 MAX_SHIFT = 1 << 14
+MAX_FACTOR_BITS = 1 << 12  # the code for a product grows with the square of its width
 
 _MODULAR = {
     "+": numbers.add,
@@ -125,14 +126,17 @@ class Expressions:
             second = self.number(right, need)
             if operator == "&" and second.low >= 0:
                 need = min(need or second.bits, second.bits)
-            return _MODULAR[operator](self.number(left, need), second)
+            first = self.number(left, need)
+            if operator == "*" and max(first.bits, second.bits) > MAX_FACTOR_BITS:
+                raise unsupported(f"a product of numbers of more than {MAX_FACTOR_BITS} bits")
+            return _MODULAR[operator](first, second)
         if operator in ("/", "%"):
             return self._divide(operator, self.number(left), self.number(right))
         if operator == "two_comp_mod":
-            bits = self.constant(right)
+            bits = widths.width(self.constant(right), "a cast")
             return numbers.wrap_signed(self.number(left, bits), bits)
         if operator in ("sat_cast", "usat_cast"):
-            span = 1 << self.constant(right)
+            span = 1 << widths.width(self.constant(right), "a cast")
             low = -span // 2 if operator == "sat_cast" else 0
             return numbers.clamp(self.number(left), low, low + span - 1)
         raise unsupported(f"the operator {operator}")

@@ -15,7 +15,7 @@ from bierlab.switch.lowering.headers import VALID_FIELD, Header, HeaderType, Sta
 from bierlab.switch.lowering.places import WIDE_BITS, Place, container
 from bierlab.switch.lowering.scratch import MAX_PACKET_BYTES
 from bierlab.switch.lowering.words import Word
-from bierlab.switch.status import unsupported
+from bierlab.switch.status import damaged, unsupported
 
 WIDE_HEADER_BYTES = 256
 
@@ -142,15 +142,21 @@ class Packet:
             union = Union({member[0]: self.headers[name] for member, name in pairs})
             self.unions[spec["name"]] = unions[spec["id"]] = union
         for index, spec in enumerate(self._stack_specs()):
-            first: Header | Union
+            elements: list[Header | Union]
             if ids := spec.get("header_ids"):
-                first = self.headers[self._instances[ids[0]]["name"]]
-                stride = first.type.size_bytes
+                elements = [self.headers[self._instances[number]["name"]] for number in ids]
             else:
-                ids = spec["header_union_ids"]
-                first = unions[ids[0]]
-                stride = sum(member.type.size_bytes for member in first.members.values())
-            self.stacks[spec["name"]] = Stack(first, stride, len(ids), nexts + 8 * index)
+                elements = [unions[number] for number in spec["header_union_ids"]]
+            self.stacks[spec["name"]] = _stack(spec["name"], elements, nexts + 8 * index)
+
+
+def _stack(name: str, elements: list[Header | Union], next_at: Address) -> Stack:
+    first = elements[0]
+    members = first.members.values() if isinstance(first, Union) else [first]
+    stride = sum(member.type.size_bytes for member in members)
+    if any(element != first + index * stride for index, element in enumerate(elements)):
+        raise damaged(f"the stack {name} is not a run of one type")
+    return Stack(first, stride, len(elements), next_at)
 
 
 def _header_type(spec: Any) -> HeaderType:
@@ -159,6 +165,8 @@ def _header_type(spec: Any) -> HeaderType:
     for name, bits, *signed in spec["fields"]:
         if bits == "*":
             bits = 8 * spec["max_length"] - fixed_bits
+            if bits < 0:
+                raise damaged(f"the fields of {spec['name']} exceed its max_length")
             if start % 8 or bits % 8 or "length_exp" in spec:
                 raise unsupported(f"the varbit {spec['name']}.{name}, which is not in whole bytes")
             varbit = range(start // 8, (start + bits) // 8)

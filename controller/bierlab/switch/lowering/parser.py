@@ -165,6 +165,8 @@ def _deparse(code: Code, source: Source) -> Word:
     code.store(size_at, 0)
     for name in deparser["order"]:
         header = source.packet.headers[name]
+        if header.type.data_bytes > MAX_FRAME_BYTES:
+            raise unsupported(f"the header {name}, which is longer than any frame")
         with code.when(header.is_valid(code)):
             size = code.load(size_at)
             code.require(size <= scratch.MAX_HEADERS_BYTES, Fault.TOO_LONG)

@@ -1,13 +1,14 @@
 """A program's JSON, indexed, with the layout of its packet and of its store."""
 
-from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 from bierlab.switch import layout
 from bierlab.switch.entries import Lpm, Match, Range, Ternary
 from bierlab.switch.layout import Array, KeyField, Layout, RegisterLayout, Row, TableLayout
+from bierlab.switch.lowering import widths
 from bierlab.switch.lowering.packet import Packet
-from bierlab.switch.status import Code, Refused, unsupported
+from bierlab.switch.status import Code, Refused, damaged, unsupported
 
 MAX_STORE_BYTES = 1 << 30
 QUEUE_DEPTHS = ("enq_qdepth", "deq_qdepth")
@@ -34,8 +35,9 @@ class Source:
         self.actions = {action["id"]: action for action in document["actions"]}
         self.calculations = {each["name"]: each for each in document["calculations"]}
         self.errors: dict[str, int] = dict(document["errors"])
-        self.packet = Packet(document)
         nodes = objects_in(document)
+        widths.check_declared(nodes)
+        self.packet = Packet(document)
         self.primitives = {node["op"] for node in nodes if "parameters" in node}
         self._fields = {
             tuple(node[key])
@@ -52,7 +54,7 @@ class Source:
     def _array(self, item_bytes: int, length: int) -> Array:
         array = Array(self._end, item_bytes, length)
         self._end = (array.end + 63) // 64 * 64
-        if length < 0 or self._end > MAX_STORE_BYTES:
+        if self._end > MAX_STORE_BYTES:
             raise Refused(
                 f"the tables, counters and registers need more than {MAX_STORE_BYTES >> 20} MiB;"
                 " declare smaller sizes",
@@ -88,8 +90,11 @@ class Source:
             )
             for number in table["action_ids"]
         }
-        entries = table.get("entries", ())
-        size = max(table["max_size"], len(entries)) if key else 0
+        if len(actions) < len(set(table["action_ids"])):
+            raise damaged(f"two actions of {table['name']} have one name")
+        default = self._row(table, (), 0, table["default_entry"])
+        initial = self._initial(table, key)
+        size = max(table["max_size"], len(initial)) if key else 0
         key_bytes = sum(field.size_bytes for field in key)
         bounds_bytes = sum(2 * field.size_bytes for field in key if field.kind == "range")
         params_at = layout.RECORD_KEY + key_bytes + bounds_bytes
@@ -98,14 +103,14 @@ class Source:
         default_is_const = bool(table["default_entry"].get("action_entry_const"))
         spare = layout.SPARE if key or not default_is_const else 1
         links = self._array(4, 2)
-        built = TableLayout(
+        return TableLayout(
             name=table["name"],
             key=key,
             actions=actions,
             size=size,
-            default=self._row((), 0, table["default_entry"]),
+            default=default,
             default_is_const=default_is_const,
-            initial=(),
+            initial=initial,
             default_at=links.start,
             first_shape_at=links.start + 4,
             params_at=params_at,
@@ -116,7 +121,6 @@ class Source:
             if table["with_counters"]
             else None,
         )
-        return replace(built, initial=self._initial(key, entries))
 
     def _key_field(self, field: Any) -> KeyField:
         if field["match_type"] not in ("exact", "lpm", "ternary", "range", "optional"):
@@ -124,21 +128,24 @@ class Source:
         bits = self.packet.field(*field["target"]).bits
         return KeyField(field["match_type"], bits, int(field["mask"] or "-1", 16) % (1 << bits))
 
-    def _initial(self, key: tuple[KeyField, ...], entries: Any) -> tuple[Row, ...]:
+    def _initial(self, table: Any, key: tuple[KeyField, ...]) -> tuple[Row, ...]:
         """In the JSON the lowest priority wins, and in P4Runtime the highest."""
-        entries = sorted(entries, key=lambda each: each.get("priority", 0))
+        entries = sorted(table.get("entries", ()), key=lambda each: each.get("priority", 0))
         ranked = any(field.kind not in ("exact", "lpm") for field in key)
         return tuple(
             self._row(
-                tuple(map(_match, key, entry["match_key"])),
+                table,
+                tuple(starmap(_match, zip(key, entry["match_key"], strict=True))),
                 len(entries) - rank if ranked else 0,
                 entry["action_entry"],
             )
             for rank, entry in enumerate(entries)
         )
 
-    def _row(self, key: tuple[Match, ...], priority: int, call: Any) -> Row:
+    def _row(self, table: Any, key: tuple[Match, ...], priority: int, call: Any) -> Row:
         action = self.actions[call["action_id"]]
+        if action["id"] not in table["action_ids"]:
+            raise damaged(f"{action['name']} is not an action of {table['name']}")
         values = zip(call["action_data"], action["runtime_data"], strict=True)
         params = tuple(int(text, 16) % (1 << param["bitwidth"]) for text, param in values)
         return Row(key, priority, action["name"], params)
