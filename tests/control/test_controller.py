@@ -1,5 +1,6 @@
 """What the controller writes, and what it leaves alone."""
 
+import gc
 import random
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
 from bierlab.control.controller import Controller
+from bierlab.control.wanted import Wanted
 from bierlab.errors import BadInput, RunFailed
 from bierlab.switch.entries import Change, MulticastGroup, Replica, Update
 from bierlab.topology.load import load_topology
@@ -171,3 +173,18 @@ def test_tables_name_hosts_neighbours_tunnels_and_drops(fabric):
     assert {"port": 3, "neighbour": "s1", "tunnel": ["s2", "l2", "s1"]} in tables["ports"]
     assert tables["groups"] == [{"address": GROUP, "members": ["h2", "h5"]}]
     assert tables["drops"] == {"unknown_ethertype": 1}
+
+
+def test_a_controller_holds_no_more_tables_after_many_failures_than_after_a_few():
+    def tables_held():
+        gc.collect()
+        return sum(isinstance(each, Wanted) for each in gc.get_objects())
+
+    fabric = Fabric(load_topology("leaf-spine:leaves=6,hosts=1,spines=2"), port_blocks=2)
+    held = []
+    for links in fabric.topology.links[:9], fabric.topology.links[9:]:
+        for link in links:
+            fabric.controller.set_link(link, up=False)
+            fabric.controller.set_link(link, up=True)
+        held.append(tables_held())
+    assert held[0] == held[1]

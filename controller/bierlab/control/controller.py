@@ -17,7 +17,8 @@ from bierlab.switch.entries import TableEntry
 from bierlab.topology.checks import check_group
 from bierlab.topology.graph import Link, Topology
 
-_TOPOLOGIES_KEPT = 256
+_TOPOLOGIES_KEPT = 8
+"""Enough for four rounds of a circuit change. Each holds the entries of every switch."""
 
 
 class Controller:
@@ -88,14 +89,12 @@ class Controller:
         tunnels = self._wanted.tunnels
         self._fleet.put({end.node: [tunnels[end]] for end in (link.a, link.b) if end in tunnels})
 
-    def set_link(self, link: Link, up: bool, *, backups: bool = True) -> None:
+    def set_link(self, link: Link, up: bool) -> None:
         """Route over a link again, or fail over and then route round it."""
         if up:
             self.down -= {self._own(link)}
-        elif backups:
-            self.fail_over(link)
         else:
-            self.down |= {self._own(link)}
+            self.fail_over(link)
         self.reconverge()
 
     def set_group(self, address: str, members: Iterable[str]) -> None:

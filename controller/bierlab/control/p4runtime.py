@@ -18,7 +18,7 @@ from bierlab.errors import BadInput, RunFailed
 from bierlab.files import read_text
 from bierlab.program import P4Program
 from bierlab.switch.codec import Codec
-from bierlab.switch.entries import Change, Entry, Update
+from bierlab.switch.entries import Entry, MulticastGroup, Update
 from bierlab.topology.graph import Remote
 
 _DEADLINE_S = 60
@@ -105,7 +105,7 @@ class P4RuntimeDevice:
             return False
 
     def write(self, updates: Iterable[Update]) -> None:
-        encoded = [_encode(self._codec, change, entry) for change, entry in updates]
+        encoded = [_encoded(self._codec, update) for update in updates]
         with self._failing("write to"):
             for start in range(0, len(encoded), _BATCH_UPDATES):
                 self._write_batch(b"".join(encoded[start : start + _BATCH_UPDATES]))
@@ -186,12 +186,20 @@ def _codec(p4info_text: str) -> Codec:
     return Codec(p4info_text)
 
 
-@lru_cache(maxsize=16384, typed=True)
-def _encode(codec: Codec, change: Change, entry: Entry) -> bytes:
+def _encoded(codec: Codec, update: Update) -> bytes:
+    """Switches share their many multicast groups. Table entries differ, and would only pile up."""
+    shared = isinstance(update.entry, MulticastGroup)
+    return (_encode_once if shared else _encode)(codec, update)
+
+
+def _encode(codec: Codec, update: Update) -> bytes:
     """A WriteRequest with one update. Protobuf merges messages that are laid end to end."""
     request = p4runtime_pb2.WriteRequest()
-    codec.encode_update(Update(change, entry), request.updates.add())
+    codec.encode_update(update, request.updates.add())
     return bytes(request.SerializeToString())
+
+
+_encode_once = lru_cache(maxsize=16384)(_encode)
 
 
 def _tls(remote: Remote) -> Any:
