@@ -5,11 +5,14 @@ import socket
 import struct
 import threading
 import time
+from contextlib import contextmanager
 from itertools import pairwise
+from subprocess import PIPE
+
+from bierlab.backends.lab.flush import settled_link_bytes
 
 _SO_TIMESTAMPNS = 35
 _NUMBER = struct.Struct("!I")
-_DRAIN_S = 0.3
 
 
 def member_socket(lab, host, address, port):
@@ -21,10 +24,22 @@ def member_socket(lab, host, address, port):
     return member
 
 
+@contextmanager
+def stalled(lab, switch, duration_s):
+    """The switch gets no CPU for this long, or until the block ends, as under overload."""
+    (pid,) = [each.pid for each in lab.status().switches if each.name == switch]
+    script = 'kill -STOP "$0"; echo; read -t "$1"; kill -CONT "$0"'
+    command = ["bash", "-c", script, str(pid), str(duration_s)]
+    with lab.popen(switch, command, stdin=PIPE, stdout=PIPE) as staller:
+        staller.stdout.readline()
+        yield
+
+
 class Stream:
     """Sends for as long as the `with` block lasts. The lab must have the group."""
 
     def __init__(self, lab, source, address, receivers, interval_s=0.001, port=5000):
+        self._lab = lab
         self.sent = 0
         self.numbers = {host: [] for host in receivers}
         self._times_s = {host: [] for host in receivers}
@@ -43,10 +58,12 @@ class Stream:
     def __exit__(self, *_):
         self._stopping.set()
         self._thread.join()
+        settled_link_bytes(self._lab)
+        self._receive()
         for opened in (self._sender, *self._members):
             opened.close()
 
-    def until_flowing(self, timeout_s=10):
+    def until_flowing(self, timeout_s=60):
         """Return once every receiver has a packet that was sent after this call."""
         first, deadline_s = self.sent + 1, time.monotonic() + timeout_s
         while stalled := [host for host, got in self.numbers.items() if got[-1:] < [first]]:
@@ -71,16 +88,12 @@ class Stream:
         while not self._stopping.wait(self._interval_s):
             self._sender.send(_NUMBER.pack(self.sent))
             self.sent += 1
-            while self._receive(0):
-                pass
-        while self._receive(_DRAIN_S if self.lost() else 0.02):
-            pass
+            self._receive()
 
-    def _receive(self, timeout_s):
-        ready, _, _ = select.select(self._members, [], [], timeout_s)
-        for member in ready:
-            data, [(_, _, stamp)], _, _ = member.recvmsg(64, 64)
-            seconds, nanoseconds = struct.unpack("ll", stamp)
-            self._times_s[self._members[member]].append(seconds + nanoseconds / 1e9)
-            self.numbers[self._members[member]].append(*_NUMBER.unpack(data))
-        return ready
+    def _receive(self):
+        while ready := select.select(self._members, [], [], 0)[0]:
+            for member in ready:
+                data, [(_, _, stamp)], _, _ = member.recvmsg(64, 64)
+                seconds, nanoseconds = struct.unpack("ll", stamp)
+                self._times_s[self._members[member]].append(seconds + nanoseconds / 1e9)
+                self.numbers[self._members[member]].append(*_NUMBER.unpack(data))

@@ -4,17 +4,16 @@ import os
 from collections.abc import Sequence
 from math import inf
 from pathlib import Path
-from time import monotonic, sleep
+from time import monotonic
 
 from bierlab.backends.hosts.pool import Pool
 from bierlab.backends.lab.client import Lab
+from bierlab.backends.lab.flush import settled_link_bytes
 from bierlab.backends.lab.panel import burst_bytes
 from bierlab.backends.network import Execution, Memory, Progress
 from bierlab.backends.standstill import Standstill
 from bierlab.transport.agent import MakeAgent
 from bierlab.wire.bier import ETHERTYPE
-
-_QUIET_S, _QUIET_TRIES = 0.01, 20
 
 
 class Emulated:
@@ -46,7 +45,7 @@ class Emulated:
         self.pool.wait(lambda chunks: progress(standstill.check(chunks, monotonic())), lab.check)
         elapsed_s, idle_s = monotonic() - start_s, _idle_s() - idle_before - notice_s
         cpu_s = [spent - cpu_before[switch] for switch, spent in lab.cpu_s().items()]
-        bytes_after = self._settled_link_bytes()
+        bytes_after = settled_link_bytes(lab)  # The last ACKs are still on their way.
         outcomes = self.pool.finish(memories)
         cpu_s += [outcome.cpu_s for outcome in outcomes]
         link_bytes = [a - b for a, b in zip(bytes_after, bytes_before, strict=True)]
@@ -64,16 +63,6 @@ class Emulated:
             (sent * 8 / rate, rate) for sent, rate in zip(link_bytes, rates_bps, strict=False)
         )
         return burst_bytes(rate_bps) * 8 / rate_bps if busy_s else 0.0
-
-    def _settled_link_bytes(self) -> list[int]:
-        """The counters, once the last ACKs have left the queues."""
-        counted = self.lab.link_bytes()
-        for _ in range(_QUIET_TRIES):
-            sleep(_QUIET_S)
-            before, counted = counted, self.lab.link_bytes()
-            if counted == before:
-                break
-        return counted
 
 
 def _idle_s() -> float:

@@ -1,7 +1,6 @@
 """Circuits that really change, in Mininet."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from select import select
 from types import SimpleNamespace
@@ -9,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from bierlab.backends.lab.circuits import rewire, set_circuits, wiring
+from bierlab.backends.lab.circuits import rewire, route_over, set_circuits, wiring
 from bierlab.cli.main import app
 from bierlab.collectives.schedule import together
 from bierlab.errors import BadInput
@@ -22,7 +21,8 @@ from bierlab.topology.load import load_topology
 from bierlab.transport.stepped.slots import split
 from bierlab.wire.bier import ETHERTYPE
 from bierlab.wire.frames import speaks_for
-from support.streams import Stream
+from support.processes import eventually
+from support.streams import Stream, stalled
 
 pytestmark = pytest.mark.mininet
 RINGS = "topoopt:nodes=5,rings=2"
@@ -61,17 +61,40 @@ def test_circuits_change_under_traffic_with_nothing_lost_or_duplicated(rings):
     assert rings.tables("n2")["bift"] == tables
 
 
+def test_a_circuit_stays_lit_while_a_slow_switch_holds_frames_for_it(rings, monkeypatch):
+    """The switch stalls just after the routes have left its circuit."""
+    forwards, states = load_topology(RINGS), []
+
+    def stall_after(*arguments):
+        route_over(*arguments)
+        if not states:
+            stack.enter_context(stalled(rings, "n1", 0.4))
+
+    def note_state(*arguments):
+        states.append(rings.exec("n1", ["cat", f"/proc/{pid}/status"]).stdout)
+        return rewire(*arguments)
+
+    (pid,) = [each.pid for each in rings.status().switches if each.name == "n1"]
+    with monkeypatch.context() as patch, ExitStack() as stack:
+        patch.setattr("bierlab.backends.lab.circuits.route_over", stall_after)
+        patch.setattr("bierlab.backends.lab.circuits.rewire", note_state)
+        set_circuits(rings, adding(forwards, [parse_circuit(forwards, "n1:2>n3:2")]))
+    set_circuits(rings, forwards)
+    assert "(stopped)" not in states[0]
+
+
 def test_a_changing_circuits_ports_lose_their_carrier_and_others_do_not(rings):
     def dark_ports():
         lines = rings.exec("n1", ["ip", "-brief", "link"]).stdout.splitlines()
         return sum("NO-CARRIER" in line for line in lines)
 
-    plane = [link for link in circuits_of(wiring(rings)) if link.ocs == "ocs1"]
-    with ThreadPoolExecutor() as pool:
-        change, seen = pool.submit(rewire, rings, plane, plane, 1.0), set()
-        while not change.done():
-            seen.add(dark_ports())
-    assert (max(seen), dark_ports()) == (5, 0)
+    plane = [arc for arc in wiring(rings).arcs if arc.link.ocs == "ocs1"]
+    rings.ask("emulate", "darken", plane, plane)
+    try:
+        assert eventually(lambda: dark_ports() == 5)
+    finally:
+        rings.ask("emulate", "light", plane)
+    assert dark_ports() == 0
 
 
 def test_set_shows_in_show_and_spares_the_other_half_of_a_port(rings):

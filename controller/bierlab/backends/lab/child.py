@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from multiprocessing.connection import Connection, Pipe
-from pathlib import Path
 from typing import Any, Protocol
 
 from bierlab.backends.lab import linux
@@ -53,13 +52,16 @@ class Child:
     def cpu_s(self) -> float:
         return time.clock_gettime(~self.pid << 3 | 2)  # What clock_getcpuclockid(3) returns.
 
-    def busy(self) -> bool:
-        """Whether any of its threads is running or waiting for a CPU."""
+    def idle(self) -> bool:
+        """Whether all its threads sleep at once: none is running, stopped or waiting for a CPU."""
+        before_s, tasks = self.cpu_s(), f"/proc/{self.pid}/task"
         try:
-            stats = [stat.read_text() for stat in Path(f"/proc/{self.pid}/task").glob("*/stat")]
+            for thread in os.listdir(tasks):  # noqa: PTH208 (see linux.read_text)
+                if linux.read_text(f"{tasks}/{thread}/stat").rpartition(") ")[2][0] not in "SZ":
+                    return False
         except (FileNotFoundError, ProcessLookupError):  # A thread ended as we looked.
-            return True
-        return any(stat.rpartition(") ")[2][0] in "RD" for stat in stats)
+            return False
+        return self.cpu_s() == before_s  # Or one may have woken another that we had passed.
 
     def ending(self) -> str:
         """Wait for the process to end, and say how it did."""

@@ -5,8 +5,8 @@ from time import monotonic, sleep
 from typing import NamedTuple
 
 from bierlab.backends.lab.client import Lab
+from bierlab.backends.lab.flush import flush
 from bierlab.backends.lab.ocs import Darkened
-from bierlab.backends.lab.panel import FRAME_BYTES
 from bierlab.errors import BadInput
 from bierlab.optical.circuits import (
     Ends,
@@ -22,10 +22,6 @@ from bierlab.units import format_time
 
 RECONFIG_S = 0.02
 SHORTEST_RECONFIG_S = 0.01
-_QUIET_S = 0.003
-_BUSY_QUIET_S = 0.25
-"""How long a switch that never idles may hold a frame."""
-_DRAIN_LIMIT_S = 10
 
 
 class Round(NamedTuple):
@@ -105,24 +101,9 @@ def _change(
 ) -> Round:
     start_s = monotonic()
     route_over(lab, kept)
-    _drain(lab, removed)
+    flush(lab, {arc.src.node for arc in arcs_of(removed)})
     drain_s = monotonic() - start_s
     dark_s, _ = rewire(lab, removed, made, reconfig_s)
     lit_s = monotonic()
     route_over(lab, kept + made)
     return Round([*map(label, removed)], [*map(label, made)], drain_s, dark_s, monotonic() - lit_s)
-
-
-def _drain(lab: Lab, circuits: Sequence[Link]) -> None:
-    """Wait until the circuits' queues are empty, and no switch can still hold a frame for them."""
-    gaps_s = [FRAME_BYTES * 8 / c.rate_bps + (c.delay_s or 0) for c in circuits if c.rate_bps]
-    arcs, moved_s = arcs_of(circuits), monotonic()
-    before: list[int] = []
-    limit_s = moved_s + _DRAIN_LIMIT_S
-    while arcs and monotonic() < limit_s:
-        busy = lab.ask("emulate", "busy")
-        sleep(_QUIET_S + max(gaps_s))
-        if (counts := lab.ask("emulate", "carried_bytes", arcs)) != before:
-            before, moved_s = counts, monotonic()
-        elif not busy or monotonic() - moved_s > _BUSY_QUIET_S:
-            return

@@ -110,11 +110,11 @@ class Lab:
         """The CPU time of each switch's process."""
         return dict(self.ask("emulate", "cpu_s"))
 
-    def watch(self) -> closing[Watch]:
-        """A context manager that sees every frame on every link."""
+    def watch(self, ending: bytes = b"") -> closing[Watch]:
+        """A context manager that sees every frame on every link, or those with this `ending`."""
         from bierlab.backends.lab.watch import Watch
 
-        return closing(Watch(self.name))
+        return closing(Watch(self, ending))
 
     def trace(self, host: str, frame: bytes) -> list[Hop]:
         """Send one frame from a host. Returns every frame that then crossed a link."""

@@ -1,25 +1,25 @@
-"""The emulated part of a lab, and the requests about it. Each is given today's topology."""
+"""The emulated part of a lab, and the requests about it."""
 
 import os
 import socket
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from bierlab.backends.lab.channel import Handover
 from bierlab.backends.lab.ocs import Darkened, Optics
 from bierlab.backends.lab.recorder import start_recorder
-from bierlab.backends.lab.spec import Spec
+from bierlab.backends.lab.spec import Backlog, Spec
 from bierlab.backends.lab.switches import Switches
 from bierlab.errors import BadInput, unknown
-from bierlab.topology.graph import Arc, Link, Topology
+from bierlab.topology.graph import Arc, Link
 
 
 class Emulation:
     def __init__(self, spec: Spec) -> None:
         from bierlab.backends.lab.network import Network  # Mininet is slow to import.
 
-        topology = spec.topology
+        self.topology = topology = spec.topology
+        """The supervisor replaces it when routes move to other circuits."""
         self.network = Network(topology)
         self.recorder = None
         if spec.pcap_dir:
@@ -34,47 +34,47 @@ class Emulation:
         by_port |= {link.b: share for link, share in shares.items() if not link.one_way}
         self.network.panel.lose(by_port)
 
-    def link_bytes(self, topology: Topology) -> list[int]:
-        return self.network.panel.carried_bytes(topology.arcs)
+    def link_bytes(self) -> list[int]:
+        return self.network.panel.carried_bytes(self.topology.arcs)
 
-    def carried_bytes(self, _: Topology, arcs: Sequence[Arc]) -> list[int]:
-        return self.network.panel.carried_bytes(arcs)
-
-    def circuits(self, _: Topology) -> list[Link]:
+    def circuits(self) -> list[Link]:
         return list(dict.fromkeys(arc.link for arc in self._optics.arcs.values()))
 
-    def darken(self, topology: Topology, old: Sequence[Arc], new: Sequence[Arc]) -> Darkened:
+    def darken(self, old: Sequence[Arc], new: Sequence[Arc]) -> Darkened:
         darkened = self._optics.darken(old, new)
         if self.recorder:
-            cables = [arc for arc in topology.arcs if not arc.link.ocs]
+            cables = [arc for arc in self.topology.arcs if not arc.link.ocs]
             arcs = [*cables, *self._optics.arcs.values()]
             self.recorder.ask("follow", self.network.panel.by_jack_index(arcs))
         return darkened
 
-    def light(self, _: Topology, new: Sequence[Arc]) -> float:
+    def light(self, new: Sequence[Arc]) -> float:
         return self._optics.light(new)
 
-    def queue_drops(self, _: Topology) -> int:
+    def queue_drops(self) -> int:
         return self.network.panel.queue_drops()
 
-    def cpu_s(self, _: Topology) -> dict[str, float]:
+    def cpu_s(self) -> dict[str, float]:
         return {name: child.cpu_s() for name, child in self.switches.running.items()}
 
-    def busy(self, _: Topology) -> bool:
-        return any(child.busy() for child in self.switches.running.values())
+    def switch_backlogs(self, switches: Sequence[str]) -> dict[str, Backlog]:
+        return self.switches.backlogs(switches)
 
-    def host_pids(self, _: Topology) -> dict[str, int]:
+    def link_backlogs(self) -> dict[str, Backlog]:
+        return self.network.panel.backlogs()
+
+    def host_pids(self) -> dict[str, int]:
         return self.network.host_pids
 
-    def packet_socket(self, _: Topology, host: str, ethertype: int) -> Handover:
+    def packet_socket(self, host: str, ethertype: int) -> Handover:
         return Handover([self.network.packet_socket(host, ethertype).detach()])
 
-    def udp_socket(self, _: Topology, host: str) -> Handover:
+    def udp_socket(self, host: str) -> Handover:
         return Handover(
             [self.network.host_socket(host, socket.AF_INET, socket.SOCK_DGRAM).detach()]
         )
 
-    def inject(self, _: Topology, host: str, frames: list[bytes]) -> int:
+    def inject(self, host: str, frames: list[bytes]) -> int:
         if host not in self._senders:  # Kept, as closing a packet socket takes the kernel 10 ms.
             self._senders[host] = self.network.packet_socket(host, 0)
         sent_ns = time.time_ns()
@@ -85,15 +85,16 @@ class Emulation:
                 raise BadInput(f"cannot send a frame of {len(frame)} B: {error.strerror}") from None
         return sent_ns
 
-    def tap(self, topology: Topology) -> Handover:
-        opened, arcs = self.network.panel.open_tap(topology.arcs)
-        return Handover([opened.detach()], (arcs, self.network.panel.queue_bytes))
+    def tap(self) -> Handover:
+        opened, arcs = self.network.panel.open_tap(self.topology.arcs)
+        return Handover([opened.detach()], arcs)
 
-    def namespaces(self, topology: Topology, node: str) -> Handover:
+    def namespaces(self, node: str) -> Handover:
         """What a process must enter to run on `node`, in order. Switches share the lab's."""
-        pids = self.network.host_pids | {switch.name: os.getpid() for switch in topology.switches}
+        switches = {switch.name: os.getpid() for switch in self.topology.switches}
+        pids = self.network.host_pids | switches
         if node not in pids:
             raise unknown("host", node, pids)
         kinds = ["user", "net", "mnt", "pid"]
-        folder = Path(f"/proc/{pids[node]}/ns")
-        return Handover([os.open(folder / kind, os.O_RDONLY) for kind in kinds], kinds)
+        folder = f"/proc/{pids[node]}/ns"
+        return Handover([os.open(f"{folder}/{kind}", os.O_RDONLY) for kind in kinds], kinds)

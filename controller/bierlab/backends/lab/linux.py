@@ -1,4 +1,4 @@
-"""The system calls that Python 3.10, or some builds of it, do not wrap."""
+"""What a lab asks of Linux and Python 3.10, or some builds of it, do not wrap well."""
 
 import ctypes
 import os
@@ -6,7 +6,6 @@ import select
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -46,10 +45,16 @@ def readable(descriptors: list[int], timeout_s: float | None = None) -> list[int
     return [ready for ready, _ in poller.poll(None if timeout_s is None else timeout_s * 1000)]
 
 
+def read_text(path: str) -> str:
+    """For paths that a lab reads all day. `Path` interns their parts, which grows the heap."""
+    with open(path, errors="replace") as file:  # noqa: PTH123
+        return file.read()
+
+
 @contextmanager
 def in_network_of(pid: int) -> Iterator[None]:
     """Sockets and processes made inside the block belong to the network namespace of `pid`."""
-    with Path("/proc/self/ns/net").open() as ours, Path(f"/proc/{pid}/ns/net").open() as theirs:
+    with open("/proc/self/ns/net") as ours, open(f"/proc/{pid}/ns/net") as theirs:  # noqa: PTH123
         setns(theirs.fileno())
         try:
             yield

@@ -7,11 +7,10 @@ import fcntl
 import socket
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
-from bierlab.backends.lab.linux import in_network_of
+from bierlab.backends.lab.linux import in_network_of, read_text
 from bierlab.backends.lab.panel import Panel
 from bierlab.errors import BadInput
 from bierlab.topology.graph import Arc, Port, Topology
@@ -73,7 +72,7 @@ class Optics:
         self._set_up(ports, up=True)
         for port in ports:
             # Reading it makes the kernel act on the carrier now; until then the port drops frames.
-            Path("/sys/class/net", self._interfaces[port], "carrier").read_text()
+            read_text(f"/sys/class/net/{self._interfaces[port]}/carrier")
         return monotonic()
 
     def _staying(self, old: Sequence[Arc], new: Sequence[Arc]) -> dict[Port, Arc]:

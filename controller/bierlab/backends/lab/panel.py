@@ -11,11 +11,11 @@ a copy, it is not charged to the sender's socket: a full port never stalls a swi
 
 import socket
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from typing import Any
 
 from bierlab.backends.lab import iproute
-from bierlab.backends.lab.linux import in_network_of
-from bierlab.backends.lab.spec import PORT_MTU
+from bierlab.backends.lab.linux import in_network_of, read_text
+from bierlab.backends.lab.spec import PORT_MTU, Backlog
 from bierlab.topology.graph import Arc, Port
 
 _ETHERNET_BYTES = 14
@@ -98,7 +98,7 @@ class Panel:
 
     def carried_bytes(self, arcs: Iterable[Arc]) -> list[int]:
         """The bytes that each arc has delivered or lost."""
-        lines = Path(f"/proc/{self.pid}/net/dev").read_text().splitlines()[2:]
+        lines = read_text(f"/proc/{self.pid}/net/dev").splitlines()[2:]
         rows = (line.replace(":", " ").split() for line in lines)
         delivered = {row[0]: int(row[9]) for row in rows}
         lost = self._lost_bytes() if self._ever_lossy else {}
@@ -127,6 +127,16 @@ class Panel:
         return {indexes[self.jack(arc.dst)]: arc for arc in arcs}
 
     def queue_drops(self) -> int:
+        return sum(qdisc["drops"] for qdisc in self._qdiscs() if qdisc["kind"] == "tbf")
+
+    def backlogs(self) -> dict[str, Backlog]:
+        """The queues that hold frames, by jack, counted in frames."""
+        return {
+            qdisc["dev"]: Backlog(qdisc["packets"], qdisc["qlen"])
+            for qdisc in self._qdiscs()
+            if qdisc.get("root") and qdisc["qlen"]
+        }
+
+    def _qdiscs(self) -> list[dict[str, Any]]:
         with in_network_of(self.pid):
-            qdiscs = iproute.tc_statistics("qdisc", "show")
-        return sum(qdisc["drops"] for qdisc in qdiscs if qdisc["kind"] == "tbf")
+            return iproute.tc_statistics("qdisc", "show")

@@ -1,6 +1,6 @@
 """Real packets that show what a lab does: `send`, `ping` and `trace`.
 
-Each carries a random mark, by which it is told from other traffic on the links.
+Each ends with a random mark, by which it is told from other traffic on the links.
 """
 
 from __future__ import annotations
@@ -91,13 +91,13 @@ def ping(lab: Lab, probe: Probe) -> dict[str, float | None]:
     """Each receiver's round trip in seconds, or None, less the time that it took to answer."""
     mark = _mark()
     receivers, requests = _ask(lab, "build", probe, mark)
-    replies = _ask(lab, "replies", probe, {host: mark + b"<" + host.encode() for host in receivers})
+    replies = _ask(lab, "replies", probe, {host: mark + host.encode() + mark for host in receivers})
     held_ns: dict[str, int] = {}
     round_trips_s: dict[str, float] = {}
-    with lab.watch() as watch:
+    with lab.watch(mark) as watch:
         sent_ns = lab.inject(probe.source, requests)
-        for arc, frame, time_ns in watch.until_quiet(mark):
-            answerer = frame.partition(mark + b"<")[2].decode()
+        for arc, frame, time_ns in watch.until_quiet():
+            answerer = frame.removesuffix(mark).partition(mark)[2].decode()
             if not answerer and arc.dst.node in replies:
                 held_ns[arc.dst.node] = lab.inject(arc.dst.node, [replies[arc.dst.node]]) - time_ns
             elif answerer and arc.dst.node == probe.source:
@@ -111,10 +111,10 @@ def _observe(lab: Lab, probe: Probe, text: bytes, count: int) -> tuple[list[str]
     mark = _mark()
     receivers, frames = _ask(lab, "build", probe, text + b" " + mark)
     arrivals: list[Arrival] = []
-    with lab.watch() as watch:
+    with lab.watch(mark) as watch:
         for _ in range(count):
             lab.inject(probe.source, frames)
-            arrivals += watch.until_quiet(mark)
+            arrivals += watch.until_quiet()
     return receivers, arrivals
 
 

@@ -38,6 +38,14 @@ class Identity(NamedTuple):
     deaths: int
 
 
+class Backlog(NamedTuple):
+    """The work of a queue or a switch that holds frames, in a unit of its own."""
+
+    done: float
+    left: float
+    """No less than it takes to pass on the frames that it holds."""
+
+
 class ProcessStatus(NamedTuple):
     name: str
     pid: int | None

@@ -102,7 +102,7 @@ class Supervisor:
         return self._controller.ask(method, *arguments)
 
     def emulate(self, method: str, *arguments: Any) -> Any:
-        return getattr(self.emulation, method)(self.topology, *arguments)
+        return getattr(self.emulation, method)(*arguments)
 
     def remote(self, switch: str) -> Remote:
         known = remotes(self.topology)
@@ -182,6 +182,8 @@ class Supervisor:
         topology = replace(self.topology, links=(*cables, *circuits))
         self.control("set_topology", replace(routed or topology, groups=dict(self._groups)))
         self.topology = topology
+        if self._emulation:
+            self._emulation.topology = topology
         if faulty := [link for link in gone if link in self._down or link in self._losses]:
             self._down.difference_update(faulty)
             self._losses = {link: loss for link, loss in self._losses.items() if link not in faulty}

@@ -3,13 +3,13 @@
 import os
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 
 from bierlab.backends.lab import iproute
 from bierlab.backends.lab.child import Child
 from bierlab.backends.lab.needs import BMV2
-from bierlab.backends.lab.spec import Spec
+from bierlab.backends.lab.spec import Backlog, Spec
 from bierlab.errors import RunFailed
 from bierlab.topology.graph import Port, Remote, Topology
 
@@ -18,6 +18,8 @@ _FIRST_GRPC_PORT = 9559
 _FIRST_THRIFT_PORT = 19090
 _START_TIMEOUT_S = 60
 _POLL_S = 0.005
+_FULL_QUEUES_CPU_S = 0.5
+"""The CPU time in which a switch that never idles gets through all that it has queued."""
 
 
 def remotes(topology: Topology) -> dict[str, Remote]:
@@ -63,6 +65,14 @@ class Switches:
     def stop(self, name: str) -> str:
         """End the switch if it still runs, and say how it ended."""
         return self.running.pop(name).end()
+
+    def backlogs(self, names: Iterable[str]) -> dict[str, Backlog]:
+        """Those of these switches that may hold frames, counted in seconds of their own CPU."""
+        return {
+            name: Backlog(child.cpu_s(), _FULL_QUEUES_CPU_S)
+            for name in names
+            if (child := self.running.get(name)) and not child.idle()
+        }
 
     def _arguments(self, name: str) -> list[str]:
         remote = self._remotes[name]

@@ -4,51 +4,46 @@ import socket
 import time
 from collections.abc import Iterator
 
-from bierlab.backends.lab import channel, linux
-from bierlab.backends.lab.spec import PORT_MTU
+from bierlab.backends.lab import channel
+from bierlab.backends.lab.client import Lab
+from bierlab.backends.lab.flush import flush
 from bierlab.backends.lab.tap import Arrival, Tap
 from bierlab.errors import RunFailed
 
-_QUIET_S = 0.004
-_QUIET_ROUNDS = 2
-"""A frame that passes from one thread of a switch to another can escape a single look."""
-_SWITCHING_S = 0.5
-"""How long a switch may hold a frame beside other traffic, on a busy machine."""
-_LONGEST_S = 10
+_MOST_HOPS, _LONGEST_S = 64, 10
+"""Frames that keep coming beyond both are a stream. A slow switch adds time, but no hops."""
 
 
 class Watch:
-    """Sees every frame that crosses a link from its making until `close`."""
+    """Sees every frame that crosses a link, and ends with `ending`, from now until `close`."""
 
-    def __init__(self, lab: str) -> None:
+    def __init__(self, lab: Lab, ending: bytes = b"") -> None:
         self._lab = lab
-        (arcs, queue_bytes), (descriptor,) = channel.request(lab, "emulate", "tap")
+        arcs, (descriptor,) = channel.request(lab.name, "emulate", "tap")
         self._socket = socket.socket(fileno=descriptor)
-        self._tap = Tap(self._socket, arcs, ring_mb=16)
-        byte_s = max(8 / arc.link.rate_bps for arc in arcs.values())
-        delay_s = max(arc.link.delay_s for arc in arcs.values())
-        self._quiet_s = _QUIET_S + PORT_MTU * byte_s + delay_s
-        self._patience_s = _SWITCHING_S + queue_bytes * byte_s + delay_s
+        self._tap = Tap(self._socket, arcs, ring_mb=16, ending=ending)
 
     def until_quiet(self, containing: bytes = b"") -> Iterator[Arrival]:
         """The frames that hold these bytes, as they come, until no more can be on their way."""
-        started_s = latest_s = time.monotonic()
-        quiet_rounds = 0
-        while quiet_rounds < _QUIET_ROUNDS:
-            heard = linux.readable([self._socket.fileno()], self._quiet_s)
-            now_s = time.monotonic()  # Read before the look, or a pause of ours would end the wait.
-            for arrival in self._tap.arrivals():
-                if containing in arrival.frame:
-                    latest_s = time.monotonic()
-                    yield arrival
-            moving = heard or channel.request(self._lab, "emulate", "busy")[0]
-            quiet_rounds = 0 if moving else quiet_rounds + 1
-            if now_s - latest_s > self._patience_s:
-                break
-            if now_s - started_s > _LONGEST_S + self._patience_s:
+        started_s, hops = time.monotonic(), 0
+        arrivals = self._after_a_hop([], containing)
+        while arrivals:
+            yield from arrivals
+            arrivals, hops = self._after_a_hop(arrivals, containing), hops + 1
+            if arrivals and hops > _MOST_HOPS and time.monotonic() - started_s > _LONGEST_S:
                 raise RunFailed("the links never fell quiet; stop the lab's other traffic")
+
+    def _after_a_hop(self, last: list[Arrival], containing: bytes) -> list[Arrival]:
+        """What has arrived by the time that the frames of `last` have gone at least a hop on."""
+        arrivals: list[Arrival] = []
+        flush(
+            self._lab,
+            {arrival.arc.dst.node for arrival in last if not arrival.at_host},
+            lambda: arrivals.extend(a for a in self._tap.arrivals() if containing in a.frame),
+        )
         if missed := self._tap.drops():
             raise RunFailed(f"{missed} frames passed unseen; watch less traffic at a time")
+        return arrivals
 
     def close(self) -> None:
         self._socket.close()

@@ -1,0 +1,60 @@
+"""Waits until frames that are on their way have moved on.
+
+No clock decides that: a switch that gets no CPU makes the wait longer, and never ends it early.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from time import monotonic, sleep
+
+from bierlab.backends.lab.client import Lab
+from bierlab.backends.lab.spec import Backlog
+from bierlab.errors import RunFailed
+
+_PAUSE_S = 0.002
+"""Between looks. It also lets the kernel carry a frame from a queue to a switch, or back."""
+_STUCK_S = 60
+_SETTLE_ROUNDS = 20
+
+
+def flush(lab: Lab, switches: Iterable[str], meanwhile: Callable[[], None] = lambda: None) -> None:
+    """Return once what these switches and all links hold now has reached the next node.
+
+    Frames that come later do not prolong the wait. `meanwhile` is called all through it.
+    """
+    names = list(switches)
+    _outlast(lambda left: lab.ask("emulate", "switch_backlogs", left or names), meanwhile)
+    _outlast(lambda _: lab.ask("emulate", "link_backlogs"), meanwhile)
+
+
+def settled_link_bytes(lab: Lab) -> list[int]:
+    """The link counters once nothing moves any more, or some hops later if traffic goes on."""
+    counted = lab.link_bytes()
+    for _ in range(_SETTLE_ROUNDS):
+        flush(lab, [switch.name for switch in lab.topology.switches])
+        before, counted = counted, lab.link_bytes()
+        if counted == before:
+            break
+    return counted
+
+
+def _outlast(
+    look: Callable[[list[str]], Mapping[str, Backlog]], meanwhile: Callable[[], None]
+) -> None:
+    """Until each backlog of the first look is gone or worked off. `look` is told which are left."""
+    sleep(_PAUSE_S)
+    first = left = look([])
+    moved_s = monotonic()
+    while left:
+        meanwhile()
+        sleep(_PAUSE_S)
+        now_s, before = monotonic(), left
+        left = {
+            name: backlog
+            for name, backlog in look([*before]).items()
+            if name in before and backlog.done - first[name].done < first[name].left
+        }
+        if left != before:
+            moved_s = monotonic()
+        elif now_s - moved_s > _STUCK_S:
+            raise RunFailed(f"{min(left)} has passed no frame on for {_STUCK_S} s; is it stopped?")
+    meanwhile()
