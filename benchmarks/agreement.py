@@ -1,12 +1,6 @@
-"""How far `model` is from `sim`, and `sim` from BMv2, without loss and at 4 MiB and up.
+"""How far `model` is from `sim`, and `sim` from BMv2, without loss and at 4 MiB and up."""
 
-    python benchmarks/agreement.py model [WORD]     only the cases that hold WORD
-    python benchmarks/agreement.py bmv2 [WORD]
-
-Each row gives the algorithm that is furthest off.
-"""
-
-import sys
+import tables
 
 from bierlab import Experiment, run
 
@@ -37,32 +31,35 @@ def furthest(ours, theirs, figure):
     return f"{errors[algo]:+.2%} {algo}"
 
 
-def against_sim(case):
-    model, sim = (run(Experiment(**case, backend=backend)) for backend in ("model", "sim"))
-    return furthest(model, sim, "wire_bytes"), furthest(model, sim, "completion_s"), _resent(sim)
+def title(case):
+    options = (f"--{key} {value}" for key, value in case.items() if key not in ("op", "topo"))
+    return f"`{' '.join([case['op'], *options])}`"
 
 
-def against_bmv2(case):
-    # BMv2 adds payloads too slowly to fill faster links.
-    adds = case["op"] in ("reducescatter", "allreduce", "fsdp", "moe")
-    links = {"link_rate": "5Mbit" if adds else "20Mbit", "link_delay": "0"}
-    sim, bmv2 = (run(Experiment(**case, **links, backend=backend)) for backend in ("sim", "bmv2"))
-    return furthest(sim, bmv2, "wire_bytes"), furthest(sim, bmv2, "completion_s"), _resent(bmv2)
+def model(only: str = ""):
+    """`model` against `sim`, on the cases that hold ONLY."""
+    yield "Operation", "Topology", "Bytes", "Time"
+    for case in CASES:
+        if only in f"{title(case)} {case['topo']}":
+            both = [run(Experiment(**case, backend=backend)) for backend in ("model", "sim")]
+            errors = (furthest(*both, figure) for figure in ("wire_bytes", "completion_s"))
+            yield title(case), f"`{case['topo']}`", *errors
 
 
-def _resent(results):
-    return ", ".join(result.algo for result in results.results if result.retransmitted_bytes)
-
-
-def main(which="model", word=""):
-    compare, cases = {"model": (against_sim, CASES), "bmv2": (against_bmv2, ON_BMV2)}[which]
-    print("| Operation | Topology | Bytes | Time | Resent by |\n|---|---|---|---|---|")
-    for case in cases:
-        options = " ".join(f"--{k} {v}" for k, v in case.items() if k not in ("op", "topo"))
-        title = f"`{case['op']} {options}".strip() + f"` | `{case['topo']}`"
-        if word in title:
-            print("|", " | ".join([title, *compare(case)]), "|", flush=True)
+def bmv2():
+    """`sim` against BMv2."""
+    tables.require_both_switches()
+    yield "Operation", "Mbit/s", "Bytes", "Time", "Limited by the CPU"
+    for case in ON_BMV2:
+        # BMv2 adds payloads too slowly to fill faster links.
+        mbps = 5 if case["op"] in ("reducescatter", "allreduce", "fsdp", "moe") else 10
+        links = {"link_rate": mbps * 1e6, "link_delay": "0"}
+        sim, real = (run(Experiment(**case, **links, backend=each)) for each in ("sim", "bmv2"))
+        assert real.exact
+        errors = (furthest(sim, real, figure) for figure in ("wire_bytes", "completion_s"))
+        limited = ", ".join(result.algo for result in real.results if result.cpu_limited)
+        yield title(case), mbps, *errors, limited or "none"
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    tables.main(model, bmv2)

@@ -1,15 +1,14 @@
 """What the controller's changes cost: on BMv2 over P4Runtime, and on switches in process."""
 
-import os
-import platform
 import statistics
 import subprocess
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
+import tables
+from measuring import seconds
 from p4.v1 import p4runtime_pb2
 
 from bierlab.control.controller import Controller
@@ -33,13 +32,7 @@ class Recorded(P4RuntimeDevice):
         super().write(updates)
 
 
-def seconds(call, *arguments):
-    start = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - start
-
-
-def on_bmv2(stack, topology):
+def filled(stack, topology):
     """A filled controller, and its devices."""
     folder = stack.enter_context(tempfile.TemporaryDirectory())
     addresses = {switch.name: f"unix:{folder}/{switch.name}" for switch in topology.switches}
@@ -82,8 +75,9 @@ def group_changes(controller, devices):
         ours.append(seconds(controller.set_group, GROUP, members))
         bare.append(bare_s(written := take_updates(devices)))
     ours_s, bare_median_s = statistics.median(ours), statistics.median(bare)
-    print(f"  group change: {ours_s * 1e3:.2f} ms on {len(written)} of {len(devices)} switches;")
-    print(f"    the bare writes {bare_median_s * 1e3:.2f} ms; ratio {ours_s / bare_median_s:.2f}")
+    yield f"A group change, which writes to {len(written)} of {len(devices)} switches", ours_s
+    ratio = ours_s / bare_median_s
+    yield f"The same writes, built beforehand and sent at once (ratio {ratio:.1f})", bare_median_s
 
 
 def link_failures(controller, devices):
@@ -97,8 +91,8 @@ def link_failures(controller, devices):
             rows.append([*times, sum(map(len, take_updates(devices).values()))])
             controller.set_link(link, up=True)
     backups_s, reconverge_s, writes = map(statistics.median, zip(*rows, strict=True))
-    print(f"  link failure: backups on in {backups_s * 1e3:.2f} ms; reconverged in")
-    print(f"    {reconverge_s * 1e3:.1f} ms more, by {writes:.0f} writes to {held} entries")
+    yield "A link fails: backups switched on", backups_s
+    yield f"Reconvergence after that, by {writes:.0f} writes among {held} entries", reconverge_s
 
 
 def rewiring(controller):
@@ -106,33 +100,37 @@ def rewiring(controller):
     fewer = replace(ring, links=tuple(e for e in ring.links if e.ocs != ring.optical[0].name))
     prepare_s = seconds(controller.prepare, fewer)
     change_s = statistics.median(seconds(controller.set_topology, t) for t in [fewer, ring] * 20)
-    print(
-        f"  a plane off or on: {prepare_s * 1e3:.1f} ms to prepare, {change_s * 1e3:.1f} to write"
-    )
+    yield f"A plane of `{ring.name}` goes off or on: `prepare`", prepare_s
+    yield "`set_topology` after that", change_s
 
 
-def fill_in_process(spec):
-    topology, program = load_topology(spec), Program(shipped().bmv2_json, shipped().p4info_text)
-    switches = {switch.name: Target(program) for switch in topology.switches}
-    took_s = seconds(lambda: Controller(topology, switches, port_blocks=4).reconcile())
-    entries = sum(len(switch.read()) for switch in switches.values())
-    print(f"  {spec}: {len(switches)} switches, {entries:,} entries, {took_s:.2f} s")
-
-
-def main():
-    print(f"{platform.machine()}, {os.cpu_count()} CPUs, Python {platform.python_version()}")
-    print("fat-tree:k=4 on BMv2")
+def bmv2():
+    """Median times of changes over P4Runtime."""
+    tables.require_both_switches()
     with ExitStack() as stack:
-        controller, devices = on_bmv2(stack, load_topology("fat-tree:k=4"))
-        group_changes(controller, devices)
-        link_failures(controller, devices)
-    print("topoopt:nodes=8,rings=2 on BMv2")
+        tree = filled(stack, load_topology("fat-tree:k=4"))
+        rows = [*group_changes(*tree), *link_failures(*tree)]
     with ExitStack() as stack:
-        rewiring(on_bmv2(stack, load_topology("topoopt:nodes=8,rings=2"))[0])
-    print("Filling switches in process")
-    for spec in ("leaf-spine:leaves=10,hosts=30,spines=4", "fat-tree:k=12", "torus:dims=16x16"):
-        fill_in_process(spec)
+        rows += rewiring(filled(stack, load_topology("topoopt:nodes=8,rings=2"))[0])
+    yield "On BMv2, in `fat-tree:k=4` unless stated", "Median, ms"
+    yield from ((label, f"{time_s * 1e3:.1f}") for label, time_s in rows)
+
+
+def in_process():
+    """Computing the entries of a whole fabric and writing them, as `sim` does."""
+    yield "Computing and filling, in process", "Switches", "Entries", "Seconds"
+    program = Program(shipped().bmv2_json, shipped().p4info_text)
+    for spec in "leaf-spine:leaves=10,hosts=30,spines=4", "torus:dims=16x16", "fat-tree:k=12":
+        topology = load_topology(spec)
+        switches = {switch.name: Target(program) for switch in topology.switches}
+        took_s = seconds(fill, topology, switches)
+        entries = sum(len(switch.read()) for switch in switches.values())
+        yield f"`{spec}`", len(switches), entries, f"{took_s:.2f}"
+
+
+def fill(topology, switches):
+    Controller(topology, switches, port_blocks=4).reconcile()
 
 
 if __name__ == "__main__":
-    main()
+    tables.main(bmv2, in_process)

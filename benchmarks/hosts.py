@@ -4,14 +4,13 @@ Both send 4 KiB MultiWrites through a packet socket on the loopback of a private
 receive them again, and store each payload at its address. bierlab also does its ACKs and windows.
 """
 
-import os
-import platform
 import socket
 import subprocess
-import sys
 from time import process_time
 
 import numpy as np
+import tables
+from rig import enter_namespace
 from scapy.layers.l2 import Ether
 
 from bierlab.backends.hosts.ring import Ring
@@ -82,18 +81,16 @@ def with_bierlab(count):
     return {side: count / seconds for side, seconds in spent.items()}
 
 
-def main():
+def rates():
+    """Frames a CPU-second: medians of five runs."""
+    enter_namespace()
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     runs = [(with_scapy(1000), with_bierlab(50_000)) for _ in range(5)]
-    print(f"{platform.machine()}, Python {platform.python_version()}; frames a CPU-second, median")
-    print(f"{'':8}{'Scapy':>10}{'bierlab':>10}{'ratio':>8}")
+    yield "", "Each built or dissected by Scapy", "bierlab", "Ratio"
     for side in "send", "receive":
         scapy, ours = (np.median([run[who][side] for run in runs]) for who in (0, 1))
-        print(f"{side:8}{scapy:10,.0f}{ours:10,.0f}{ours / scapy:7.0f}x")
+        yield side.title(), round(scapy), round(ours), f"{ours / scapy:.0f}x"
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["inside"]:
-        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-        main()
-    else:
-        os.execvp("unshare", ["unshare", "-rn", sys.executable, __file__, "inside"])
+    tables.main(rates)

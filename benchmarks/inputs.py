@@ -1,21 +1,19 @@
 """Times building large topologies, generating routing, and reading large files."""
 
 import json
-import multiprocessing
-import os
-import platform
-import re
 import resource
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import tables
 
 from bierlab.collectives.workload.load import load_workload
 from bierlab.topology.files import to_yaml
 from bierlab.topology.load import load_topology
-from bierlab.topology.summary import summarise
 
 TOPOLOGIES = [
     "leaf-spine:leaves=256,hosts=64,spines=64",
@@ -31,51 +29,59 @@ TOPOLOGIES = [
 TRACE_TOKENS = 200_000
 
 
-def measure(label, work):
-    """CPU time, which other work disturbs least, in a process whose peak memory is its own."""
-
-    def child():
-        start = time.process_time()
-        work()
-        peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-        print(f"{label:<52}{time.process_time() - start:6.2f} s{peak_mib:6} MiB", flush=True)
-
-    process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
-    process.join()
+def measured(label, work, *arguments, **options):
+    """In a new process, so that the peak memory is its own."""
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+        return label, *pool.submit(_cost, work, *arguments, **options).result()
 
 
-def write_files(folder):
+def _cost(work, *arguments, **options):
+    started_s = time.process_time()
+    work(*arguments, **options)
+    peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    return f"{time.process_time() - started_s:.2f}", peak_mib
+
+
+def topologies():
+    """Generating and checking fabrics of about 16,384 hosts."""
+    yield "Topology", "CPU seconds", "Peak MiB"
+    for spec in TOPOLOGIES:
+        yield measured(f"`{spec}`", load_topology, spec)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "saved.yaml").write_text(to_yaml(load_topology(TOPOLOGIES[0])))
+        yield measured("the first, read from YAML", load_topology, path)
+
+
+def workloads():
+    """Generating routing, and reading traces."""
+    yield "Work", "CPU seconds", "Peak MiB"
+    for model in "DeepSeek-V3", "Kimi-K2":
+        label = f"generate {model} routing for 16,384 ranks of 128 tokens"
+        yield measured(label, load_workload, 16_384, model=model)
+    with tempfile.TemporaryDirectory() as folder:
+        for path in write_traces(Path(folder)):
+            label = f"read {TRACE_TOKENS:,} top-8 tokens from `{path.suffix}`"
+            yield measured(label, load_workload, 16, trace=path)
+
+
+def write_traces(folder):
     ids = load_workload(1, tokens=TRACE_TOKENS).topk_ids
     np.save(folder / "trace.npy", ids)
     np.savetxt(folder / "trace.csv", ids, "%d", ",")
     (folder / "trace.json").write_text(json.dumps({"0": ids.tolist()}))
     records = (json.dumps({"layer": 0, "topk_ids": row.tolist()}) for row in ids)
     (folder / "trace.jsonl").write_text("\n".join(records))
-    (folder / "leaf-spine.yaml").write_text(to_yaml(load_topology(TOPOLOGIES[0])))
+    return sorted(folder.iterdir())
 
 
-def main():
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{cpu[1] if cpu else platform.machine()}, {os.cpu_count()} cores; CPU time", flush=True)
-    for spec in TOPOLOGIES:
-        measure(spec, lambda spec=spec: load_topology(spec))
-    measure("multi-plane, with its diameter", lambda: summarise(load_topology(TOPOLOGIES[-2])))
-    for model in ("DeepSeek-V3", "Kimi-K2"):
-        measure(f"{model}, 16,384 ranks", lambda model=model: load_workload(16_384, model=model))
-    for skew in (0, 0.25, 0.5, 0.75):
-        loads = np.bincount(load_workload(256, skew=skew).topk_ids.ravel())
-        print(
-            f"DeepSeek-V3, skew {skew}: hottest expert {loads.max() / loads.mean():.1f}x",
-            flush=True,
-        )
-    with tempfile.TemporaryDirectory() as name:
-        write_files(folder := Path(name))
-        measure("the leaf-spine from YAML", lambda: load_topology(folder / "leaf-spine.yaml"))
-        for path in sorted(folder.glob("trace.*")):
-            label = f"{path.name}, {TRACE_TOKENS:,} top-8 tokens"
-            measure(label, lambda path=path: load_workload(16, trace=path))
+def skew():
+    """How uneven DeepSeek-V3's generated routing is."""
+    skews = "0", "0.25", "0.5", "0.75"
+    loads = [np.bincount(load_workload(256, skew=float(s)).topk_ids.ravel()) for s in skews]
+    yield "`--skew`", *skews
+    hottest = (f"{each.max() / each.mean():.1f}" for each in loads)
+    yield "hottest expert's load over the mean, 32,768 tokens", *hottest
 
 
 if __name__ == "__main__":
-    main()
+    tables.main(topologies, workloads, skew)

@@ -1,16 +1,12 @@
-"""How quickly a lab starts, takes a command, changes a group and gets round a cut link.
-
-python benchmarks/lab.py [bmv2|builtin]...
-"""
+"""How quickly a lab starts, changes a group and gets round a cut link."""
 
 import os
-import platform
 import statistics
-import subprocess
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
+
+import tables
+from measuring import command, proportional_bytes, seconds
 
 from bierlab import Lab
 
@@ -20,40 +16,18 @@ from support.streams import Stream
 GROUP = "239.1.1.1"
 TWO_SPINES = "leaf-spine:leaves=4,hosts=4,spines=2"
 CHANGES = 400
-BIERLAB = [sys.executable, "-m", "bierlab"]
-
-
-def seconds(work, *arguments):
-    started_s = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - started_s
-
-
-def command(*arguments, **options):
-    subprocess.run([*BIERLAB, *arguments], check=True, stdout=subprocess.DEVNULL, **options)
-
-
-def memory_mb(lab):
-    """The proportional set size of every process in the lab."""
-    rollups = lab.exec(lab.topology.hosts[0].name, ["sh", "-c", "cat /proc/[0-9]*/smaps_rollup"])
-    lines = rollups.stdout.splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
 
 
 def start_up(backend, topology, runs):
     name, times_s = f"benchmark-{os.getpid()}", []
     for _ in range(runs):
-        times_s.append(seconds(command, "up", topology, "--backend", backend, "--name", name))
+        times_s.append(command(f"up {topology} --backend {backend} --name {name}").wall_s)
+        lab = Lab.attach(name)
         try:
-            used_mb = memory_mb(Lab.attach(name))
+            rollups = lab.exec("h1", ["sh", "-c", "cat /proc/[0-9]*/smaps_rollup"]).stdout
         finally:
-            command("down", "--name", name)
-    return f"{statistics.median(times_s):.1f} s, {used_mb:.0f} MB"
-
-
-def command_time(lab, *arguments):
-    times_s = [seconds(command, *arguments, "--name", lab.name) for _ in range(5)]
-    return f"{statistics.median(times_s):.2f} s"
+            lab.stop()
+    return f"{statistics.median(times_s):.1f} s, {proportional_bytes(rollups) / 1e9:.2f} GB"
 
 
 def group_change(lab):
@@ -65,7 +39,7 @@ def group_change(lab):
     remotes = [f"{each.address}/{each.device_id}" for each in (lab.ask("remote", e) for e in edges)]
     bare_s = float(lab.exec(min(edges), [sys.executable, __file__, "--bare", *remotes]).stdout)
     lab.restart("controller")
-    return f"{ours_s * 1e3:.2f} ms, bare {bare_s * 1e3:.2f} ms: {ours_s / bare_s:.1f}x"
+    return f"{ours_s * 1e3:.2f} ms, {bare_s * 1e3:.2f} ms ({ours_s / bare_s:.1f}x)"
 
 
 def bare_writes_s(remotes):
@@ -107,38 +81,36 @@ def fast_reroute(lab):
     links = [(leaf, spine) for leaf in ("l1", "l2", "l4") for spine in ("s1", "s2")]
     used = [link for link in links if gap_s(lab, *link, backups=False)]
     with_s, without_s = (
-        [gap_s(lab, *link, backups) for link in used * 5] for backups in (True, False)
+        statistics.median(gap_s(lab, *link, backups) for link in used * 5)
+        for backups in (True, False)
     )
-    ratio = statistics.median(without_s) / statistics.median(with_s)
-    return (
-        f"{statistics.median(with_s) * 1e3:.1f} ms (worst {max(with_s) * 1e3:.1f}), "
-        f"without backups {statistics.median(without_s) * 1e3:.1f} ms: {ratio:.1f}x"
-    )
+    return f"{with_s * 1e3:.1f} ms, {without_s * 1e3:.1f} ms ({without_s / with_s:.0f}x)"
 
 
-def rows(backend):
-    yield "up, 4-ary fat tree (20 switches)", start_up(backend, "fat-tree:k=4", runs=3)
-    yield "up, 8-ary fat tree (80 switches)", start_up(backend, "fat-tree:k=8", runs=1)
+def column(backend):
+    yield start_up(backend, "fat-tree:k=4", runs=3)
+    yield start_up(backend, "fat-tree:k=8", runs=1)
     with Lab.start(TWO_SPINES, backend) as lab:
         lab.add_group(GROUP, ["h5", "h16"])
-        yield "bierlab status", command_time(lab, "status")
-        yield "bierlab trace h1", command_time(lab, "trace", "h1")
-        yield "gap after a cut", fast_reroute(lab)
-        yield "group change", group_change(lab)
+        yield fast_reroute(lab)
+        yield group_change(lab)
 
 
-def main(backends):
-    models = Path("/proc/cpuinfo").read_text().partition("model name")[2]
-    cpu = models.partition("\n")[0].strip("\t: ") or platform.machine()
-    print(f"{cpu}, {os.cpu_count()} cores, Linux {platform.release()}")
-    for backend in backends:
-        for label, figure in rows(backend):
-            print(f"{backend:8} {label:34} {figure}", flush=True)
+def both_switches():
+    """The same lab on BMv2 and on the built-in switch."""
+    tables.require_both_switches()
+    labels = (
+        "`up fat-tree:k=4` (16 hosts, 20 switches), median of 3",
+        "`up fat-tree:k=8` (128 hosts, 80 switches), one run",
+        "Gap after a cut, with and without backups",
+        "Group change, and its bare writes",
+    )
+    yield "", "`bmv2`", "`builtin`"
+    yield from zip(labels, [*column("bmv2")], [*column("builtin")], strict=True)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--bare"]:
         print(bare_writes_s(sys.argv[2:]))
     else:
-        with suppress(KeyboardInterrupt):
-            main(sys.argv[1:] or ["bmv2", "builtin"])
+        tables.main(both_switches)

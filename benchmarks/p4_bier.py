@@ -1,19 +1,17 @@
-"""Our P4 program against uni-tue-kn/p4-bier, both on BMv2, in copies a CPU-second.
+"""Our P4 program against uni-tue-kn/p4-bier, both on BMv2, in copies a CPU-second."""
 
-python benchmarks/p4_bier.py PEER.json PEER.p4info.txtpb
-"""
-
-import argparse
-import os
-import platform
 import random
 import statistics
 from pathlib import Path
+from typing import Annotated
 
+import tables
+import typer
 from rig import BMV2, enter_namespace, rig
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
+from bierlab.backends.lab.needs import missing_bmv2
 from bierlab.control.controller import Controller
 from bierlab.program import P4Program, shipped
 from bierlab.switch.entries import Change, CloneSession, Replica, TableEntry, Ternary, Update
@@ -73,14 +71,14 @@ def check_copies(switch, frames, sets, ports):
 
 
 def compare(loads, fan_out, burst, rounds):
-    """The peer's median rate, ours, and the median ratio over rounds that they take in turn."""
+    """Medians over rounds that the two take in turn: of the ratio, our rate and the peer's."""
     repeats = max(1, COPIES_A_ROUND // fan_out // SETS)
     rates = [
         [switch.copies_per_cpu_s(frames * repeats, fan_out, burst) for switch, frames in loads]
         for _ in range(rounds)
     ]
     columns = zip(*([peer, ours, ours / peer] for peer, ours in rates), strict=True)
-    return "{:8,.0f} {:7,.0f} {:5.2f}x".format(*map(statistics.median, columns))
+    return "{2:.2f}x ({1:,.0f} / {0:,.0f})".format(*map(statistics.median, columns))
 
 
 def measure(peer_program, ports, rounds):
@@ -95,23 +93,21 @@ def measure(peer_program, ports, rounds):
             for switch, frames in loads:
                 check_copies(switch, frames, sets, ports)
             cells = (compare(loads, fan_out, burst, rounds) for burst in BURSTS)
-            print(f"{ports:5} {fan_out:7} {layout:9}", *cells, flush=True)
+            yield ports, fan_out, "all" if fan_out == ports else layout, *cells
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer_json", type=Path)
-    parser.add_argument("peer_p4info", type=Path)
-    parser.add_argument("--rounds", type=int, default=15)
-    args = parser.parse_args()
+def against(
+    peer: Annotated[Path | None, typer.Option(envvar="BIERLAB_P4_BIER", exists=True)] = None,
+    rounds: int = 15,
+):
+    """PEER is p4c's JSON for the peer. Its P4Info lies beside it, ending in .p4info.txtpb."""
+    tables.require(missing_bmv2() or (not peer and "set BIERLAB_P4_BIER to the peer's JSON"))
     enter_namespace()
-    peer = P4Program(args.peer_json.read_text(), args.peer_p4info.read_text())
-    print(f"{platform.machine()}, {os.cpu_count()} CPUs, Linux {platform.release()}")
-    print(f"{FRAME_BYTES}-byte frames".ljust(23), *(f"in bursts of {n}".rjust(23) for n in BURSTS))
-    print("ports fan-out receivers", *[" p4-bier    ours  ratio"] * len(BURSTS))
+    program = P4Program(peer.read_text(), peer.with_suffix(".p4info.txtpb").read_text())
+    yield "Ports", "Fan-out", "Receivers", *(f"Ours / p4-bier, bursts of {n}" for n in BURSTS)
     for ports in (8, 32):
-        measure(peer, ports, args.rounds)
+        yield from measure(program, ports, rounds)
 
 
 if __name__ == "__main__":
-    main()
+    tables.main(against)

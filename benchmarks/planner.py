@@ -1,17 +1,13 @@
-"""The circuit planner against SWOT's own results, against HiGHS, and at scale.
+"""The circuit planner against SWOT's own results, against HiGHS, and at scale."""
 
-    python benchmarks/planner.py [--instances FILE] [--random N] [--seed N]
-
-FILE is a JSON list of problems, each with a `reference` of `completion_us` and `solve_s`.
-"""
-
-import argparse
 import json
-import os
-import platform
 import random
 import time
 from pathlib import Path
+from typing import Annotated
+
+import tables
+import typer
 
 from bierlab.collectives.operations.copying import AllToAll
 from bierlab.collectives.operations.reducing import AllReduce, ReduceScatter
@@ -39,18 +35,21 @@ def timed(function, *arguments):
     return function(*arguments), time.perf_counter() - start_s
 
 
-def against_reference(path):
-    print(f"\n{'':30}{'ours µs':>10}{'bound':>9}{'SWOT µs':>9}{'ours s':>8}{'SWOT s':>8}")
+def reference(
+    path: Annotated[Path | None, typer.Option(envvar="BIERLAB_SWOT_INSTANCES", exists=True)] = None,
+):
+    """PATH is a JSON list of problems, each with a `reference` of `completion_us` and `solve_s`."""
+    tables.require(not path and "set BIERLAB_SWOT_INSTANCES to the reference results")
+    yield "Problem", "Planes", "Ours, µs", "Bound", "Reference", "Ours, s", "Reference, s"
     for entry in json.loads(path.read_text()):
         plan, took_s = timed(make_plan, parse_problem(entry))
-        reference = entry["reference"]
-        print(
-            f"{entry['name']:30}{plan.completion_s * 1e6:10.1f}{plan.lower_bound_s * 1e6:9.1f}"
-            f"{reference['completion_us']:9.1f}{took_s:8.3f}{reference['solve_s']:8.2f}"
-        )
+        theirs_us, solve_s = (entry["reference"][key] for key in ("completion_us", "solve_s"))
+        times_us = plan.completion_s * 1e6, plan.lower_bound_s * 1e6, theirs_us
+        cells = *(f"{each:.1f}" for each in times_us), f"{took_s:.2f}", f"{solve_s:.2f}"
+        yield entry["name"], entry["planes"], *cells
 
 
-def against_highs(count, seed):
+def highs(count: int = 40, seed: int = 1):
     """HiGHS starts from our plan, so any gain that it finds is one that we missed."""
     rng, rows = random.Random(seed), []
     for _ in range(count):
@@ -61,35 +60,27 @@ def against_highs(count, seed):
         (plan, took_s), exact = timed(make_plan, case), make_exact_plan(case, HIGHS_LIMIT_S)
         rows.append((plan.completion_s / exact.completion_s - 1, exact.optimal, took_s))
     gaps, proved, times_s = zip(*rows, strict=True)
-    print(f"\n{count} random problems, {HIGHS_LIMIT_S} s of HiGHS each: it proved {sum(proved)}")
-    print(f"it improved on {sum(gap > 1e-5 for gap in gaps)}, by at most {max(gaps):.2%}")
-    print(
-        f"the default plan took {sorted(times_s)[count // 2]:.3f} s, at most {max(times_s):.3f} s"
-    )
+    yield "Random problems", "Proved optimal", "Improved by HiGHS", "Our slowest, s"
+    improved = sum(gap > 1e-5 for gap in gaps)
+    by = f", by at most {max(gaps):.2%}" * bool(improved)
+    yield count, sum(proved), f"{improved}{by}", f"{max(times_s):.2f}"
 
 
-def at_scale():
-    print(f"\n{'on 8 planes':30}{'ours µs':>10}{'bound':>9}{'strawman':>9}{'ours s':>8}")
+def large():
+    """The largest problems, on 8 planes."""
+    yield "On 8 planes", "Ours, µs", "Bound", "Strawman", "Ours, s"
     for algo, nodes in ("rabenseifner", 1024), ("pairwise", 256):
         for size_mb in 32, 1024:
             case = problem(algo, nodes, size_mb, planes=8)
             plan, took_s = timed(make_plan, case)
-            print(
-                f"{f'{algo}-{nodes}-nodes-{size_mb}MB':30}{plan.completion_s * 1e6:10.0f}"
-                f"{plan.lower_bound_s * 1e6:9.0f}"
-                f"{make_plan(case, 'strawman').completion_s * 1e6:9.0f}{took_s:8.2f}"
+            times_s = (
+                plan.completion_s,
+                plan.lower_bound_s,
+                make_plan(case, "strawman").completion_s,
             )
+            cells = *(round(each * 1e6) for each in times_s), f"{took_s:.2f}"
+            yield f"{algo}, {nodes:,} nodes, {size_mb:,} MB", *cells
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--instances", type=Path)
-    parser.add_argument("--random", type=int, default=30)
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-    if options.instances:
-        against_reference(options.instances)
-    at_scale()
-    if options.random:
-        against_highs(options.random, options.seed)
+    tables.main(reference, highs, large)

@@ -1,26 +1,26 @@
-"""Labs under stress. Prints counts, and exits with 1 if any line begins with FAULT.
-
-python benchmarks/stress.py [SCENARIO]... [--starts 100] [--kills 30] [--minutes 15] [--seed 0]
+"""Labs under stress.
 
 It signals only processes that it started, which it knows by a mark in their environment.
 """
 
-import argparse
-import os
 import random
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import redirect_stdout
 from pathlib import Path
+
+import tables
 
 from bierlab import Experiment, Lab, run
 from bierlab.backends.lab.needs import missing
 from bierlab.backends.lab.probe import Probe, send
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import stress_soak
 from stress_disk import full_disk
 from stress_kills import SMALL, callers, members, nothing_left, strays
-from stress_soak import own_files, soak
+from stress_soak import own_files
 
 GROUP = "239.1.1.1"
 
@@ -56,43 +56,45 @@ def two_labs(backends):
     return counts
 
 
-def soaks(backends, minutes, seed):
-    counts = Counter()
-    with nothing_left(counts), ProcessPoolExecutor(len(backends)) as pool:
-        for running in [pool.submit(soak, backend, minutes, seed) for backend in backends]:
-            counts.update(running.result())
-    return counts
+def usable():
+    tables.require(missing("builtin"))
+    return [name for name in ("bmv2", "builtin") if not missing(name)]
 
 
-def main():
+def shocks(only: str = "", labs: int = 100, kills: int = 30, seed: int = 0):
+    """ONLY is a list such as starts,callers,strays,members,two-labs,full-disk."""
+    backends = usable()
     scenarios = {
-        "starts": lambda: starts(backends, options.starts),
-        "callers": lambda: callers(backends, options.kills, random.Random(options.seed)),
-        "strays": lambda: strays(backends, options.kills, random.Random(options.seed)),
+        "starts": lambda: starts(backends, labs),
+        "callers": lambda: callers(backends, kills, random.Random(seed)),
+        "strays": lambda: strays(backends, kills, random.Random(seed)),
         "members": lambda: members(backends),
         "two-labs": lambda: two_labs(backends),
         "full-disk": lambda: full_disk(backends),
-        "soak": lambda: soaks(backends, options.minutes, options.seed),
     }
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("names", nargs="*", metavar="SCENARIO", help=", ".join(scenarios))
-    for name, default in ("starts", 100), ("kills", 30), ("minutes", 15.0), ("seed", 0):
-        parser.add_argument(f"--{name}", type=type(default), default=default)
-    options = parser.parse_args()
-    if odd := set(options.names) - set(scenarios):
-        parser.error(f"unknown scenario {min(odd)}; choose from {', '.join(scenarios)}")
-    backends = [name for name in ("bmv2", "builtin") if not missing(name)]
-    if not backends:
-        sys.exit(missing("builtin"))
-    print(f"{' and '.join(backends)}, {os.cpu_count()} cores, seed {options.seed}", flush=True)
-    faults = 0
-    for name in options.names or scenarios:
-        for label, count in sorted((+scenarios[name]()).items()):
-            print(f"{name:10}{count:9,}  {label}", flush=True)
-            faults += count * label.startswith("FAULT")
-    print(f"{faults} faults")
-    return bool(faults)
+    names = only.split(",") if only else scenarios
+    tables.require(set(names) - set(scenarios) and f"choose from {', '.join(scenarios)}")
+    yield "Scenario", f"Outcome, on {' and '.join(backends)}", "Count"
+    for name in names:
+        with redirect_stdout(sys.stderr):
+            counts = +scenarios[name]()
+        yield from ((f"`{name}`", *each) for each in sorted(counts.items()))
+
+
+def soak(minutes: float = 15, seed: int = 0):
+    """A lab on each back end, side by side, changing all the while."""
+    backends, left = usable(), Counter()
+    with nothing_left(left), ProcessPoolExecutor(len(backends)) as pool:
+        running = [pool.submit(stress_soak.soak, name, minutes, seed) for name in backends]
+        counts, samples = zip(*(each.result() for each in running), strict=True)
+    counts[0].update(left)
+    yield f"In {minutes:g} minutes", *(f"`{name}`" for name in backends)
+    for label in sorted(sum(counts, Counter())):
+        yield label, *(each[label] for each in counts)
+    for what in samples[0][0]:
+        series = (", ".join(f"{sample[what]:.4g}" for sample in each) for each in samples)
+        yield f"{what}, after each fifth", *series
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    tables.main(shocks, soak)

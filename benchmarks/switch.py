@@ -1,29 +1,25 @@
 """The built-in switch against BMv2, on our program, in delivered copies a CPU-second.
 
-python benchmarks/switch.py
-
 eBPF runs inside the sender's system call. So each switch is charged for its process, for the
 sender's calls and for ksoftirqd, and nothing is taken off for the sending itself.
 """
 
-import os
-import platform
 import statistics
-import sys
-import timeit
 from contextlib import ExitStack
 from pathlib import Path
 
+import tables
+from measuring import BIERLAB
 from p4_bier import bitstrings, fill_ours, our_frame
 from rig import BMV2, enter_namespace, rig
 
+from bierlab.backends.lab.needs import missing_bmv2
 from bierlab.program import shipped
 from bierlab.switch.datapath import why_not_ebpf
 from bierlab.switch.program import Program
-from bierlab.switch.target import Target
 
 PORTS, MTU, ROUNDS, COPIES_A_ROUND = 8, 4600, 9, 6144
-BUILTIN = [sys.executable, "-m", "bierlab", "switch", "--datapath"]
+BUILTIN = [*BIERLAB, "switch", "--datapath"]
 
 
 def ksoftirqd_stats():
@@ -58,42 +54,30 @@ def row(switches, size, fan_out):
     frames *= COPIES_A_ROUND // fan_out // len(frames)
     rounds = [[rate(each, frames, fan_out, deferred) for each in switches] for _ in range(ROUNDS)]
     cells = [
-        f"{statistics.median(rates[index] for rates in rounds):10,.0f}"
-        f" {statistics.median(rates[index] / rates[0] for rates in rounds):5.1f}x"
+        f"{statistics.median(rates[index] for rates in rounds):,.0f}"
+        + f" ({statistics.median(rates[index] / rates[0] for rates in rounds):.1f}x)" * (index > 0)
         for index in range(len(switches))
     ]
-    print(f"{size:5} {fan_out:7}", *cells, flush=True)
+    return size, fan_out, *cells
 
 
-def in_process(program):
-    target = Target(program)
-    fill_ours(target, PORTS)
-    for fan_out in (1, 8):
-        frame = frames_for(4096, fan_out)[0]
-        seconds = min(timeit.repeat(lambda frame=frame: target.process(1, frame), number=10_000))
-        print(f"Target.process, 4096 bytes, fan-out {fan_out}: {seconds * 100:.1f} us")
-
-
-def main():
-    enter_namespace()
+def speed():
+    """Our program on an 8-port switch. eBPF takes real root."""
     program = Program(shipped().bmv2_json, shipped().p4info_text)
-    commands = {"BMv2": BMV2, "user space": [*BUILTIN, "user"], "eBPF": [*BUILTIN, "ebpf"]}
-    if obstacle := why_not_ebpf(program):
-        print(f"no eBPF: {obstacle}")
-        del commands["eBPF"]
-    print(f"{platform.machine()}, {os.cpu_count()} CPUs, Linux {platform.release()}")
+    tables.require(missing_bmv2() or why_not_ebpf(program))
+    enter_namespace()
+    commands = {"BMv2": BMV2, "User space": [*BUILTIN, "user"], "eBPF": [*BUILTIN, "ebpf"]}
     with ExitStack() as stack:
         switches = [
             stack.enter_context(rig(each, shipped(), PORTS, MTU)) for each in commands.values()
         ]
         for switch in switches:
             fill_ours(switch.device, PORTS)
-        print("bytes fan-out", *(f"{name:>17}" for name in commands))
+        yield "Bytes", "Fan-out", *commands
         for size in (1400, 4096):
             for fan_out in (1, 4, 8):
-                row(switches, size, fan_out)
-    in_process(program)
+                yield row(switches, size, fan_out)
 
 
 if __name__ == "__main__":
-    main()
+    tables.main(speed)

@@ -1,21 +1,21 @@
 """Generated frames through BMv2, user space and eBPF, compared byte for byte. It takes real root.
 
-python benchmarks/switch_equivalence.py [--frames 100000] [--seed 2]
-
 Each runs as a process on veths, so that the way in and out is compared too. Each is compared with a
 Target in this process, which tells how many copies to wait for before the next burst.
 """
 
-import argparse
 import itertools
 import operator
 import sys
+from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+import tables
 from scapy.layers.l2 import Ether
 
+from bierlab.backends.lab.needs import missing_bmv2
 from bierlab.control.p4runtime import P4RuntimeDevice
 from bierlab.program import shipped
 from bierlab.topology.graph import Remote
@@ -32,6 +32,7 @@ BURST_FRAMES = 16
 # A frame with no copy may still change a register. This one ends each burst, and comes out once
 # all before it are done.
 ECHO = bytes(Ether(**MACS) / Tunnel(route=1) / bytes(20))
+say = partial(print, file=sys.stderr)
 
 
 def deliverable(frame):
@@ -68,34 +69,29 @@ def differences(command, flags, entries, script, drops):
             for frame in frames:
                 switch.ends[port].send(frame)
             if sorted(switch.receive(len(expected))) != expected:
-                print(command[-1], *flags, "differs:", port, *map(bytes.hex, frames), flush=True)
+                say(command[-1], *flags, "differs:", port, *map(bytes.hex, frames))
                 found += 1
         late, counted = switch.receive(1, timeout_s=1), device.counter("drops")
         if late or counted != drops:
-            print(command[-1], *flags, f"sent {len(late)} more, and counted {counted}, not {drops}")
+            say(command[-1], *flags, f"sent {len(late)} more, and counted {counted}, not {drops}")
             found += 1
         return found
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=100_000)
-    parser.add_argument("--seed", type=int, default=2)
-    args = parser.parse_args()
-    print("scene         frames   copies    drops  differences: BMv2, user space, eBPF")
-    total = 0
+def compare(frames: int = 100_000, seed: int = 2):
+    """The last three columns count the bursts that differ."""
+    tables.require(missing_bmv2())
+    yield "Tables of", "Frames", "Copies", "Drops", "Differences: BMv2", "User space", "eBPF"
     for scene, share in SHARES.items():
-        entries, arrivals = vectors.SCENES[scene][-1](round(args.frames * share), args.seed)
+        entries, arrivals = vectors.SCENES[scene][-1](round(frames * share), seed)
         if scene == "leaf":  # its frames are independent, and long bursts are quicker
             arrivals.sort(key=operator.itemgetter(0))
         script, drops = expectations(entries, arrivals)
         found = [differences(*switch, entries, script, drops) for switch in SWITCHES]
         copies = sum(len(expected) - 1 for _, _, expected in script)
         sizes = len(arrivals), copies, sum(packets for packets, _ in drops.values())
-        print(f"{scene:11}", *(f"{size:8,}" for size in sizes), "", *found, flush=True)
-        total += sum(found)
-    sys.exit(total > 0)
+        yield scene, *sizes, *(count and f"FAULT: {count}" for count in found)
 
 
 if __name__ == "__main__":
-    main()
+    tables.main(compare)

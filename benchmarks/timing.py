@@ -1,6 +1,4 @@
-"""Each command beside its Python equivalent, at a usual size and at ten times it, in Markdown.
-
-python benchmarks/timing.py [tools|sim|model|builtin|bmv2]...
+"""Each command beside its Python equivalent, at a usual size and at ten times it.
 
 A command is a whole process. The Python call runs here, with its modules already imported. Each
 is timed once, with the switch's compiled program in the cache. Left out: `prompt`, `shell` and
@@ -10,15 +8,14 @@ the model's.
 
 import json
 import os
-import platform
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import tables
+from measuring import command, seconds
 
 from bierlab import Experiment, Lab, Results, load_topology, run, sweep
 from bierlab.backends.lab import circuits, doctor, probe
@@ -40,23 +37,12 @@ GROUP = "239.1.1.1"
 clock_s = time.perf_counter
 
 
-def seconds(work):
-    started_s = clock_s()
-    work()
-    return clock_s() - started_s
-
-
-def command(words):
-    argv = [sys.executable, "-m", "bierlab", *words.split()]
-    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
-
-
 def both(words, call):
-    return seconds(partial(command, words)), seconds(call)
+    return command(words).wall_s, seconds(call)
 
 
 def unsized():
-    yield "`--help`", "", (seconds(partial(command, "--help")), None)
+    yield "`--help`", "", (command("--help").wall_s, None)
     yield "`doctor`", "", both("doctor", doctor.examine)
     yield "`topo list`", "", both("topo list", list_topologies)
     yield "`dissector`", "", both("dissector bier.lua", lua_source)
@@ -110,7 +96,7 @@ def timed_run(op, **options):
 
 
 def packet_runs(backend, scale):
-    """In Mininet the links, at 20 Mbit/s, take up to 0.1 s and 1 s of these times."""
+    """In Mininet the links take up to 0.1 s and 1 s of these times."""
     size_kb, tokens = (1200, 1200) if backend == "sim" else (120, 120)
     timed = partial(timed_run, backend=backend, topo=TWELVE_HOSTS, algo="multicast")
     for op in ["allgather", "allreduce"] if backend == "sim" else ["allgather"]:
@@ -144,11 +130,11 @@ def lab_commands(backend, scale):
     with Lab.start(spec, backend):
         up_s, started_s = clock_s() - started_s, clock_s()
     down_s = clock_s() - started_s
-    started = seconds(partial(command, f"up {spec} --backend {backend} --name {name}"))
+    started = command(f"up {spec} --backend {backend} --name {name}").wall_s
     try:
         rows = [("up", (started, up_s)), *in_lab(Lab.attach(name), timed)]
     finally:
-        stopped = seconds(partial(command, f"down --name {name}"))
+        stopped = command(f"down --name {name}").wall_s
     for verb, times in [*rows, ("down", (stopped, down_s))]:
         yield f"`{verb}`, {backend}", "4 hosts, 5 switches", times
 
@@ -175,32 +161,30 @@ def in_lab(lab, timed):
     yield "ocs set", timed(f"ocs set {turned}", partial(circuits.set_circuits, lab, lab.topology))
 
 
-def print_rows(usual, tenfold=None):
+def side_by_side(usual, tenfold=None):
     usual = list(usual)
     larger = [times for *_, times in tenfold] if tenfold else [(None, None)] * len(usual)
     for (name, size, times), more in zip(usual, larger, strict=True):
         cells = ["" if each is None else f"{each:.{2 + (each < 0.1)}f}" for each in (*times, *more)]
-        print(f"| {' | '.join([name, size, *cells])} |", flush=True)
+        yield name, size, *cells
 
 
-def main(parts):
-    started_s = time.perf_counter()
-    cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
-    machine = cpu.strip("\t: ") or platform.machine()
-    print(f"Seconds, on {os.cpu_count()} cores of {machine}, Python {platform.python_version()}.\n")
-    print("| Command | Usual size | Command | Python | Command, 10x | Python, 10x |")
-    print("|---|---|--:|--:|--:|--:|")
-    for part in parts:
-        if part in ("builtin", "bmv2") and (lack := missing(part)):
-            print(f"| {part} | not run: {lack} | | | | |")
-            continue
-        warming = "sim" if part == "tools" else part
-        run(Experiment("broadcast", "single-switch", backend=warming, size="4K"))
-        if part == "tools":
-            print_rows(unsized())
-        for rows in PARTS[part]:
-            print_rows(*map(rows, SCALES))
-    print(f"\nThe whole pass took {time.perf_counter() - started_s:.0f} s.")
+def everything(only: str = ""):
+    """Seconds. ONLY is a list such as tools,sim,model,builtin,bmv2."""
+    parts = only.split(",") if only else PARTS
+    tables.require(set(parts) - set(PARTS) and f"choose from {', '.join(PARTS)}")
+    for backend in {"builtin", "bmv2"} & set(parts):
+        tables.require(missing(backend))
+    yield "Command", "Usual size", "Command, s", "Python, s", "Command, 10x", "Python, 10x"
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        for part in parts:
+            warming = "sim" if part == "tools" else part
+            run(Experiment("broadcast", "single-switch", backend=warming, size="4K"))
+            for rows in PARTS[part]:
+                yield from side_by_side(*map(rows, SCALES))
+            if part == "tools":
+                yield from side_by_side(unsized())
 
 
 PARTS = {
@@ -214,8 +198,4 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    if set(sys.argv[1:]) - set(PARTS):
-        sys.exit(f"choose from {', '.join(PARTS)}")
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        main(sys.argv[1:] or PARTS)
+    tables.main(everything)

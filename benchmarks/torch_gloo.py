@@ -4,20 +4,23 @@ Both run in the same processes, in turn, after a warm-up, and every result is ch
 from a common start until the last rank returns. Bytes are the lab's link counters.
 """
 
-import argparse
+import json
 import os
-import platform
 import statistics
 import sys
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
+import tables
 import torch
 import torch.distributed as dist
 
 from bierlab import Lab, load_topology
+from bierlab.backends.lab.needs import missing
 from bierlab.torch_backend.launch import launch
-from bierlab.units import format_size, format_time, parse_rate, parse_size
+from bierlab.units import format_time, parse_rate, parse_size
 
 NOTICE_S, QUIET_S = 0.1, 0.05
 CHAIN_ELEMENTS = 4096
@@ -119,53 +122,50 @@ def wait_for_quiet(lab):
     return counted
 
 
-def as_rank(options):
+def as_rank(size, iters, ops, table):
     dist.init_process_group("bierlab")
     gloo, lab = dist.new_group(backend="gloo"), Lab.attach(os.environ["BIERLAB_LAB"])
-    count = parse_size(options.size) // 4 // dist.get_world_size() * dist.get_world_size()
-    say(f"{'':16}{'time':^27}{'link bytes':^31}{'queue drops':^15}")
-    say(" " * 16 + "   bierlab      Gloo  ratio     bierlab        Gloo  ratio  bierlab  Gloo")
-    for name in options.ops.split(","):
+    count = parse_size(size) // 4 // dist.get_world_size() * dist.get_world_size()
+    rows = []
+    for name in ops.split(","):
         sides = list(zip(CASES[name], (None, gloo), strict=True))
         rounds = [
             [trial(lab, case, count, group, gloo) for case, group in sides]
-            for _ in range(1 + options.iters)
+            for _ in range(1 + int(iters))
         ]
-        (our_s, our_bytes, our_drops), (their_s, their_bytes, their_drops) = (
-            map(statistics.median, zip(*side, strict=True))
+        medians = (
+            [*map(statistics.median, zip(*side, strict=True))]
             for side in zip(*rounds[1:], strict=True)
         )
-        say(
-            f"{name:16}{format_time(our_s):>10}{format_time(their_s):>10}{their_s / our_s:7.2f}"
-            f"{format_size(our_bytes):>12}{format_size(their_bytes):>12}"
-            f"{their_bytes / our_bytes:7.2f}{our_drops:9.0f}{their_drops:6.0f}"
-        )
+        rows.append([name, *medians])
+    if dist.get_rank() == 0:
+        Path(table).write_text(json.dumps(rows))
     dist.destroy_process_group()
 
 
-def say(line):
-    if dist.get_rank() == 0:
-        print(line, flush=True)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--topo", default="leaf-spine:leaves=2,hosts=4,spines=1")
-    parser.add_argument("--backend", default="builtin")
-    parser.add_argument("--link-rate", default="20Mbit")
-    parser.add_argument("--size", default="2M", help="as in nccl-tests")
-    parser.add_argument("--iters", type=int, default=3)
-    parser.add_argument("--ops", default=",".join(CASES))
-    options = parser.parse_args()
-    if "BIERLAB_HOST" in os.environ:
-        return as_rank(options)
-    topology = load_topology(options.topo).with_defaults(parse_rate(options.link_rate), 0, 0)
-    with Lab.start(topology, options.backend) as lab:
-        print(f"{platform.machine()}, {os.cpu_count()} cores, torch {torch.__version__}")
-        print(f"{topology.name} on {lab.backend}, {options.link_rate}, {options.size}", flush=True)
-        launch(lab, [sys.executable, __file__, *sys.argv[1:]])
-    return None
+def against_gloo(
+    topo: str = "leaf-spine:leaves=2,hosts=4,spines=1",
+    backend: str = "builtin",
+    link_rate: str = "20Mbit",
+    size: str = "2M",
+    iters: int = 3,
+    ops: str = ",".join(CASES),
+):
+    """SIZE is as in nccl-tests."""
+    tables.require(missing(backend))
+    topology = load_topology(topo).with_defaults(parse_rate(link_rate), 0, 0)
+    with Lab.start(topology, backend) as lab, tempfile.NamedTemporaryFile() as table:
+        launch(lab, [sys.executable, __file__, size, str(iters), ops, table.name])
+        rows = json.load(table)
+    yield "", "bierlab", "Gloo", "Gloo / bierlab", "Link bytes, Gloo / bierlab", "Queue drops"
+    for name, (our_s, our_bytes, our_drops), (their_s, their_bytes, their_drops) in rows:
+        ratios = f"{their_s / our_s:.2f}", f"{their_bytes / our_bytes:.2f}"
+        drops = f"{our_drops:.0f}, {their_drops:.0f}"
+        yield f"`{name}`", format_time(our_s), format_time(their_s), *ratios, drops
 
 
 if __name__ == "__main__":
-    main()
+    if "BIERLAB_HOST" in os.environ:
+        as_rank(*sys.argv[1:])
+    else:
+        tables.main(against_gloo)

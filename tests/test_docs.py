@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -34,22 +36,31 @@ def steps(page):
         if language == "python" and not reason:
             yield ["-c", text]
         elif not reason:
-            yield from (["-m", "bierlab", *words] for words in commands(text) if words[-1] != "&")
+            yield from (["-m", "bierlab", *words] for words in commands(text))
 
 
 def marked(page):
-    in_a_lab = any("up" in step or "Lab" in step[1] for step in steps(page))
-    return pytest.param(page, marks=[pytest.mark.mininet] * in_a_lab)
+    script = "\n".join(" ".join(step) for step in steps(page))
+    no_torch = pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
+    needs = {
+        r"bierlab up|Lab\.": pytest.mark.mininet,
+        "bierlab p4|compile_p4": pytest.mark.p4c,
+        "torch": no_torch,
+    }
+    return pytest.param(page, marks=[needs[sign] for sign in needs if re.search(sign, script)])
 
 
 @pytest.mark.parametrize("page", [marked(page) for page in PAGES if any(steps(page))])
 def test_a_page_runs_from_top_to_bottom(page, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    lab = f"docs{os.getpid()}"
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    lab, jobs = f"docs{os.getpid()}", []
     try:
         for step in steps(page):
             if "--name" in options(step[2:]) and (step[2] != "run" or "--name" in step):
                 step = [*step[: len(path(step[2:])[0]) + 2], "--name", lab, *renamed(step, lab)]
+            if step[-1] == "&":
+                jobs.append(subprocess.Popen([sys.executable, *step[:-1]], cwd=tmp_path))
+                continue
             done = subprocess.run(
                 [sys.executable, *step], cwd=tmp_path, capture_output=True, text=True
             )
@@ -59,6 +70,8 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path):
             subprocess.run(
                 [sys.executable, "-m", "bierlab", "down", "--name", lab], capture_output=True
             )
+    for job in jobs:
+        job.wait(20)  # It ends with the lab.
 
 
 def path(words):
