@@ -1,6 +1,7 @@
 """A lab owns what it touches: who may use it, and what is left when it ends."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from scapy.utils import rdpcap
 
-from bierlab.backends.lab import channel, launch, needs
+from bierlab.backends.lab import channel, needs
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.lab.probe import Probe, send
 from bierlab.errors import BadInput, RunFailed
@@ -28,6 +29,19 @@ with bierlab.Lab.start({SMALL!r}) as lab:
     lab.exec("h1", ["sh", "-c", "setsid sleep 600 >/dev/null 2>&1 &"])
     print("up", flush=True)
     time.sleep(600)
+"""
+KILL_H2 = """
+for process in /proc/[0-9]*; do
+    case $(cat $process/cmdline | tr -d '\\0') in *mininet:h2) kill -9 ${process#/proc/};; esac
+done 2>/dev/null
+"""
+DIE_WHEN_CALLED = """
+import os, socket, sys
+if "--help" not in sys.argv:
+    listener = socket.create_server(("127.0.0.1", int(sys.argv[-1].rpartition(":")[2])))
+    while not listener.accept()[0].recv(1):
+        pass
+    os.kill(os.getpid(), 9)
 """
 only_as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root to become another user")
 
@@ -56,6 +70,7 @@ def test_a_second_lab_is_silent_captures_its_links_and_stops_cleanly(
     any_lab, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("MARK", str(tmp_path))
+    monkeypatch.setenv("PROMPT_COMMAND", "exit")  # A user's shell settings must not reach a node.
     others_bytes, interfaces = any_lab.link_bytes(), sorted(Path("/sys/class/net").iterdir())
     with Lab.start(SMALL, pcap_dir=tmp_path / "new") as lab:
         assert lab.link_bytes() == [0, 0, 0, 0]
@@ -157,10 +172,38 @@ def test_bad_input_is_refused_before_anything_starts(options, message):
         Lab.start(load_topology(SMALL), **options)
 
 
-def test_a_node_shell_that_dies_as_it_starts_does_not_hang_the_start(monkeypatch, tmp_path):
-    (shell := tmp_path / "bash").write_text("#!/bin/sh\nkill -9 $$\n")
-    shell.chmod(0o755)
+@pytest.mark.parametrize(
+    ("tool", "script", "message"),
+    [
+        ("bash", "kill -9 $$", r"the shell of host h1 died \(signal 9"),
+        ("ip", "kill -9 $$", r"ip command died \(signal 9"),
+        ("ip", KILL_H2, r"the shell of host h2 died \(signal 9"),
+        ("ip", "kill -9 $PPID", "its supervisor was killed"),
+    ],
+    ids=["shell as it starts", "tool", "shell later", "supervisor"],
+)
+def test_a_death_during_the_start_is_named(monkeypatch, tmp_path, tool, script, message):
+    """The script runs inside the lab, in place of a tool, and sees only the lab's processes."""
+    real = shutil.which(tool, path=needs.search_path())
+    (tmp_path / tool).write_text(f'#!/bin/sh\n{script}\nexec {real} "$@"\n')
+    (tmp_path / tool).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(launch, "_START_TIMEOUT_S", 0)
-    with pytest.raises(RunFailed, match="did not start in 3 s"):
-        Lab.start("single-switch:hosts=2", "builtin")
+    with pytest.raises(RunFailed, match=message):
+        Lab.start(SMALL, "builtin")
+
+
+def test_a_killed_first_process_is_not_blamed_on_unshare():
+    command = [*needs.unshare_command(), "sleep", "600"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as unshare:
+        children = Path(f"/proc/{unshare.pid}/task/{unshare.pid}/children")
+        os.kill(int(eventually(children.read_text)), signal.SIGKILL)
+        assert needs.tells_of_a_kill(unshare.stderr.read())
+
+
+def test_a_switch_that_dies_as_it_is_filled_is_named(monkeypatch, tmp_path):
+    """This one listens, as a switch that has started does, and dies at the controller's call."""
+    (tmp_path / needs.BMV2).write_text(f"#!{sys.executable}\n{DIE_WHEN_CALLED}")
+    (tmp_path / needs.BMV2).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with pytest.raises(RunFailed, match=r"switch s1 died \(signal 9"):
+        Lab.start(SMALL, "bmv2")

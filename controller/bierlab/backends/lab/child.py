@@ -7,17 +7,15 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Protocol
 
-from bierlab.backends.lab import linux
+from bierlab.backends.lab import deaths, linux
 from bierlab.backends.lab.channel import outcome_of
 from bierlab.errors import BierlabError, RunFailed
-
-_LOG_TAIL_BYTES = 2000
 
 
 class Child:
@@ -67,11 +65,8 @@ class Child:
         """Wait for the process to end, and say how it did."""
         ended = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
         assert ended is not None
-        if ended.si_code != os.CLD_EXITED:
-            return f"signal {ended.si_status}, {signal.strsignal(ended.si_status)}"
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return f"exit status {ended.si_status}: {last_words}"
+        status = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
+        return deaths.describe(status, deaths.last_words(self._log))
 
     def end(self) -> str:
         """Kill the process if it still runs, free what it held, and say how it ended."""
@@ -99,9 +94,19 @@ class Servant(Child):
             super().__init__(lambda: _serve(theirs, make), [theirs.fileno(), *keep])
 
     def ask(self, method: str, *arguments: Any) -> Any:
+        self.tell(method, *arguments)
+        return self.answer()
+
+    def tell(self, method: str, *arguments: Any) -> None:
         with suppress(ConnectionError):  # `answer` reports it.
             self._connection.send((method, arguments))
-        return self.answer()
+
+    def answer_unless_dead(self, needed: Mapping[str, deaths.Mortal]) -> Any:
+        """Fails as soon as one of these dies, and then leaves the answer unread."""
+        linux.readable([self._connection.fileno(), *(each.sentinel for each in needed.values())])
+        deaths.check_alive(needed)
+        with deaths.blaming(needed):
+            return self.answer()
 
     def answer(self) -> Any:
         try:

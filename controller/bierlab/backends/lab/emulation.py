@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Mapping, Sequence
 
+from bierlab.backends.lab import deaths
 from bierlab.backends.lab.channel import Handover
 from bierlab.backends.lab.ocs import Darkened, Optics
 from bierlab.backends.lab.recorder import start_recorder
@@ -22,12 +23,20 @@ class Emulation:
         """The supervisor replaces it when routes move to other circuits."""
         self.network = Network(topology)
         self.recorder = None
-        if spec.pcap_dir:
-            opened, arcs = self.network.panel.open_tap(topology.arcs)
-            self.recorder = start_recorder(opened, arcs, spec.pcap_dir)
+        with deaths.blaming(self.network.shells):
+            self.network.wire()
+            if spec.pcap_dir:
+                opened, arcs = self.network.panel.open_tap(topology.arcs)
+                self.recorder = start_recorder(opened, arcs, spec.pcap_dir)
+            self._optics = Optics(topology, self.network.panel, self.network.interfaces)
         self.switches = Switches(spec, self.network.interfaces)
         self._senders: dict[str, socket.socket] = {}
-        self._optics = Optics(topology, self.network.panel, self.network.interfaces)
+
+    def processes(self) -> dict[str, deaths.Mortal]:
+        """By what a message calls them."""
+        switches = {f"switch {name}": child for name, child in self.switches.running.items()}
+        recorder = {"the pcap writer": self.recorder} if self.recorder else {}
+        return {**self.network.shells, **switches, **recorder}
 
     def lose(self, shares: Mapping[Link, float]) -> None:
         by_port = {link.a: share for link, share in shares.items()}

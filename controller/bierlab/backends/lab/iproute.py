@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from bierlab.backends.lab import deaths
 from bierlab.errors import RunFailed
 
 _SIOCETHTOOL = 0x8946
@@ -19,6 +20,8 @@ _OFFLOADS = {"rx": 0x15, "tx": 0x17, "sg": 0x19, "tso": 0x1F, "gso": 0x24, "gro"
 
 def run(*argv: str, stdin: str = "") -> str:
     done = subprocess.run(argv, input=stdin, capture_output=True, text=True, check=False)
+    if done.returncode < 0:
+        raise RunFailed(f"the lab's {argv[0]} command died ({deaths.describe(done.returncode)})")
     if done.returncode:
         raise RunFailed(f"{argv[0]} failed in the lab: {' '.join(done.stderr.split())}")
     return done.stdout

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from bierlab.backends.lab import channel, linux, needs
+from bierlab.backends.lab import channel, deaths, linux, needs
 from bierlab.backends.lab.spec import BACKENDS, CONTROLLER, REMOTE, Spec
 from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
 from bierlab.units import format_rate
@@ -160,7 +160,6 @@ def _spawn(backend: str, starter: socket.socket, log: IO[bytes]) -> subprocess.P
 
 
 def _await_ready(starter: socket.socket, spec: Spec, passed: list[int], log: IO[bytes]) -> None:
-    # Mininet waits for ever for a node's shell that was killed as it started.
     limit_s = _START_TIMEOUT_S + len(spec.topology.hosts) + len(spec.topology.switches)
     starter.settimeout(limit_s)
     try:
@@ -168,11 +167,13 @@ def _await_ready(starter: socket.socket, spec: Spec, passed: list[int], log: IO[
         outcome, _ = channel.receive(starter)
     except TimeoutError:
         raise RunFailed(
-            f"the lab did not start in {limit_s} s; was a process of it killed?"
+            f"the lab did not start in {limit_s} s; is a process of it stopped?"
         ) from None
     except (EOFError, ConnectionError):
-        log.seek(0)
-        last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        raise RunFailed(f"the lab did not start: {last_words or 'it was killed'}") from None
+        said = deaths.last_words(log)
+        cause = "its first process or its supervisor was killed"
+        raise RunFailed(
+            f"the lab did not start: {cause if needs.tells_of_a_kill(said) else said}"
+        ) from None
     if isinstance(outcome, BierlabError):
         raise outcome

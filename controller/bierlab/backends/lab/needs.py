@@ -9,6 +9,8 @@ from functools import cache
 from bierlab.errors import RunFailed
 
 BMV2 = "simple_switch_grpc"
+_SIGNALLED = 128
+"""A shell adds the signal's number to this, for a command that was killed."""
 _PACKAGES = {
     "mnexec": "mininet",
     "ifconfig": "net-tools",
@@ -35,6 +37,12 @@ def unshare_command() -> list[str]:
     """Runs the command that follows as root of new namespaces, which end when it does."""
     user = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
     return ["unshare", *user, "--net", "--mount", "--pid", "--kill-child", "--mount-proc"]
+
+
+def tells_of_a_kill(complaint: str) -> bool:
+    """Whether this is all that a failed `unshare_command` says when it or its child is killed."""
+    # It passes its child's fatal signal on to itself, which some versions cannot do for SIGKILL.
+    return not complaint or complaint.startswith("unshare: sigprocmask")
 
 
 def missing(backend: str) -> str | None:
@@ -98,6 +106,6 @@ def _try_in_namespaces(script: str) -> str | None:
         text=True,
         check=False,
     )
-    if attempt.returncode and not attempt.stderr:
+    if attempt.returncode and (attempt.returncode > _SIGNALLED or tells_of_a_kill(attempt.stderr)):
         raise RunFailed("the check for network namespaces was killed; try again")
     return attempt.stderr.partition("\n")[0] if attempt.returncode else None

@@ -6,18 +6,16 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from mininet.node import Node
-
 from bierlab.backends.lab import iproute
 from bierlab.backends.lab.linux import in_network_of
-from bierlab.backends.lab.nodes import build_mininet, interface_names
+from bierlab.backends.lab.nodes import Shell, clear_shell_settings, interface_names
 from bierlab.backends.lab.panel import FRAME_BYTES, Panel
 from bierlab.backends.lab.spec import HOST_MTU, PORT_MTU
 from bierlab.topology.graph import Host, Port, Topology
 
 _QUEUE_FRAMES = 128
 _OPEN_FILES = 8192
-"""Enough for two terminals a node, and few enough for mnexec, which closes each in turn."""
+"""Enough for a few descriptors a node, and few enough for mnexec, which closes each in turn."""
 _RECEIVE_BUFFER_BYTES = 32 << 20
 _SO_RCVBUFFORCE = 33
 _HOSTS_FILE = Path("/etc/hosts")
@@ -28,14 +26,19 @@ class Network:
         _prepare_namespaces(topology)
         self._topology = topology
         self.interfaces = interface_names(topology)
-        self._mininet = build_mininet(topology)
-        self._panel_node = Node("panel")
-        self.host_pids: dict[str, int] = {node.name: node.pid for node in self._mininet.hosts}
+        hosts = [Shell(host.name, f"host {host.name}") for host in topology.hosts]
+        panel = Shell("panel", "the patch panel")
+        self.shells = {shell.subject: shell for shell in (*hosts, panel)}
+        self.host_pids: dict[str, int] = {shell.name: shell.pid for shell in hosts}
         queue_frames = max(_QUEUE_FRAMES, 2 * len(topology.hosts))
-        self.panel = Panel(self._panel_node.pid, self.interfaces, queue_frames * FRAME_BYTES)
+        self.panel = Panel(panel.pid, self.interfaces, queue_frames * FRAME_BYTES)
+
+    def wire(self) -> None:
+        topology = self._topology
         self._make_veths()
         self.panel.open(topology.arcs)
-        self.panel.lose({arc.src: arc.link.loss for arc in topology.arcs if arc.link.loss})
+        if losses := {arc.src: arc.link.loss for arc in topology.arcs if arc.link.loss}:
+            self.panel.lose(losses)
         self._open_switch_ports()
         for host in topology.hosts:
             self._configure(host)
@@ -97,6 +100,7 @@ def limit_open_files() -> None:
 
 def _prepare_namespaces(topology: Topology) -> None:
     limit_open_files()
+    clear_shell_settings()
     iproute.disable_ipv6()
     if _HOSTS_FILE.exists():
         _name_hosts(topology)

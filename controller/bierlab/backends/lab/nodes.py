@@ -1,38 +1,51 @@
-"""A topology as Mininet's objects, for the supervisor and for the prompt.
+"""Mininet's nodes, each a shell that holds a namespace, and the names of their interfaces.
 
-Mininet makes the namespaces and runs a shell in each. Its own way of making links takes several
-processes a link, so network.py makes them in batches and Mininet is only told of them.
+Mininet's own way of making links takes several processes a link, so network.py makes them in
+batches.
 """
 
+import os
 import re
-from collections.abc import Mapping
 from subprocess import Popen
 from typing import Any
 
-from mininet.link import Link
-from mininet.net import Mininet
-from mininet.node import Host, Switch
+from mininet.node import Host
 
+from bierlab.backends.lab import deaths, linux
+from bierlab.errors import RunFailed
 from bierlab.topology.graph import Port, Topology
 
 _PLAIN_INTERFACE = re.compile(r"[A-Za-z0-9_.-]{1,15}")
 
 
-class _JoiningHost(Host):  # type: ignore[misc]
-    """A new shell in the namespace of a host that is already running."""
+class Shell(Host):  # type: ignore[misc]
+    """Mininet keeps both ends of a node's terminal open, so it waits for ever for a dead shell."""
+
+    isSetup = True  # `needs` has looked for the tools, and names a remedy where Mininet would exit.
+
+    def __init__(self, name: str, role: str) -> None:
+        self.subject = f"the shell of {role}"
+        try:
+            super().__init__(name)
+        except OSError as error:
+            if self.shell is None:
+                raise RunFailed(f"cannot start {self.subject}: {error.strerror}") from None
+            raise RunFailed(f"{self.subject} died ({self.ending()})") from None
 
     def _popen(self, command: list[str], **options: Any) -> Any:
-        return Popen(["mnexec", "-a", str(self.params["beside"]), *command], **options)
+        process = Popen(command, **options)
+        self.sentinel = linux.pidfd(process.pid)
+        os.close(self.slave)  # Reading the other end now fails once the shell has gone.
+        return process
 
-    def startShell(self, mnopts: str | None = None) -> None:
-        self.inNamespace = False
-        super().startShell(mnopts)
+    def ending(self) -> str:
+        return deaths.describe(self.shell.wait())
 
 
-class _MadeLink(Link):  # type: ignore[misc]
-    @classmethod
-    def makeIntfPair(cls, *_names: Any, **_options: Any) -> None:
-        pass
+def clear_shell_settings() -> None:
+    """With these, a node's shell would leave when idle, or lose the prompt that Mininet awaits."""
+    for name in "TMOUT", "PROMPT_COMMAND":
+        os.environ.pop(name, None)
 
 
 def interface_names(topology: Topology) -> dict[Port, str]:
@@ -44,22 +57,3 @@ def interface_names(topology: Topology) -> dict[Port, str]:
         port: name if _PLAIN_INTERFACE.fullmatch(name) else f"port{number}"
         for number, (port, name) in enumerate(names.items())
     }
-
-
-def build_mininet(topology: Topology, host_pids: Mapping[str, int] | None = None) -> Any:
-    """Hosts get new namespaces, or those of `host_pids`. Switches share the caller's."""
-    Mininet.inited = True  # Its own set-up would raise machine-wide sysctls.
-    net = Mininet(controller=None, switch=Switch, link=_MadeLink, build=False)
-    for host in topology.hosts:
-        joining = {"cls": _JoiningHost, "beside": host_pids[host.name]} if host_pids else {}
-        net.addHost(host.name, ip=host.ip, **joining)
-    for number, switch in enumerate(topology.switches, start=1):
-        net.addSwitch(switch.name, dpid=f"{number:x}")
-    names = interface_names(topology)
-    for link in topology.links:
-        ends = {"intfName1": names[link.a], "intfName2": names[link.b]}
-        net.addLink(link.a.node, link.b.node, link.a.number, link.b.number, up=None, **ends)
-    for host in topology.hosts:
-        interface = net[host.name].defaultIntf()
-        interface.ip, interface.mac = host.ip, host.mac
-    return net

@@ -77,7 +77,7 @@ class Panel:
 
     def lose(self, shares: Mapping[Port, float]) -> None:
         """Lose this share of the frames that each port sends: 1 is a cut."""
-        self._ever_lossy = self._ever_lossy or bool(shares)
+        self._ever_lossy = True
         # The loopback is a sink. A replaced action keeps its index, and so its count of bytes.
         sink = "mirred egress redirect dev lo index"
         commands = [

@@ -1,22 +1,63 @@
 """Mininet's prompt on a standing lab. It runs inside the lab: python -m ... LAB."""
 
 import sys
+from collections.abc import Mapping
 from functools import partial
+from subprocess import Popen
 from typing import Any
 
 from mininet.cli import CLI
+from mininet.link import Link
 from mininet.log import error, output, setLogLevel
+from mininet.net import Mininet
+from mininet.node import Host, Switch
 
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.lab.network import limit_open_files
-from bierlab.backends.lab.nodes import build_mininet
+from bierlab.backends.lab.nodes import clear_shell_settings, interface_names
 from bierlab.errors import BierlabError
+from bierlab.topology.graph import Topology
 
 _IPERF_PORT = "5999"
 
 
+class _JoiningHost(Host):  # type: ignore[misc]
+    """A new shell in the namespace of a host that is already running."""
+
+    def _popen(self, command: list[str], **options: Any) -> Any:
+        return Popen(["mnexec", "-a", str(self.params["beside"]), *command], **options)
+
+
+class _MadeLink(Link):  # type: ignore[misc]
+    @classmethod
+    def makeIntfPair(cls, *_names: Any, **_options: Any) -> None:
+        pass
+
+
+def _mininet(topology: Topology, host_pids: Mapping[str, int]) -> Any:
+    """Mininet's objects for the hosts and links that exist. Switches share our namespaces."""
+    Mininet.inited = True  # Its own set-up would raise machine-wide sysctls.
+    net = Mininet(controller=None, switch=Switch, host=_JoiningHost, link=_MadeLink, build=False)
+    for host in topology.hosts:
+        net.addHost(host.name, ip=host.ip, inNamespace=False, beside=host_pids[host.name])
+    for number, switch in enumerate(topology.switches, start=1):
+        net.addSwitch(switch.name, dpid=f"{number:x}")
+    names = interface_names(topology)
+    for link in topology.links:
+        ends = {"intfName1": names[link.a], "intfName2": names[link.b]}
+        as_it_is = dict.fromkeys(["addr1", "addr2", "up"])  # Mininet would invent MAC addresses.
+        net.addLink(link.a.node, link.b.node, link.a.number, link.b.number, **ends, **as_it_is)
+    for host in topology.hosts:
+        interface = net[host.name].defaultIntf()
+        interface.ip, interface.mac = host.ip, host.mac
+    net.built, net.iperf = True, partial(_iperf, net)
+    return net
+
+
 class Prompt(CLI):  # type: ignore[misc]
     """Mininet's own `link` would freeze BMv2, and its `switch` knows only OpenFlow switches."""
+
+    identchars = CLI.identchars + "-"  # Or a command for `leaf-1` would go to `leaf`.
 
     def __init__(self, net: Any, lab: Lab) -> None:
         self._lab = lab
@@ -71,10 +112,10 @@ def _iperf(net: Any, hosts: Any = None, l4Type: str = "TCP", udpBw: str = "10M")
 
 def main(name: str) -> None:
     limit_open_files()
+    clear_shell_settings()
     setLogLevel("output")
     lab = Lab(name)
-    net = build_mininet(lab.topology, lab.ask("emulate", "host_pids"))
-    net.built, net.iperf = True, partial(_iperf, net)
+    net = _mininet(lab.topology, lab.ask("emulate", "host_pids"))
     Prompt(net, lab)
     for node in net.values():
         node.terminate()

@@ -4,7 +4,7 @@ import os
 import socket
 from contextlib import suppress
 
-from bierlab.backends.lab import channel, linux
+from bierlab.backends.lab import channel, deaths, linux
 from bierlab.backends.lab.spec import REMOTE, Spec
 from bierlab.backends.lab.supervisor import Supervisor
 from bierlab.errors import BierlabError
@@ -14,16 +14,13 @@ _CLIENT_TIMEOUT_S = 5
 
 def serve(spec: Spec, starter: socket.socket, listener: socket.socket) -> None:
     """Build the lab, tell `starter` how that went, and serve until the lab is killed."""
-    supervisor = channel.outcome_of(Supervisor, spec)
+    listeners = {listener.fileno(): listener}
+    supervisor = channel.outcome_of(_build, spec, listeners)
     failed = isinstance(supervisor, BierlabError)
     with starter:
         channel.send(starter, supervisor if failed else None)
     if failed:
         return
-    listeners = {listener.fileno(): listener}
-    if spec.backend != REMOTE:
-        pids = [os.getpid(), *supervisor.emulation.network.host_pids.values()]
-        listeners |= {inside.fileno(): inside for inside in (_listen_in(pid, spec) for pid in pids)}
     while True:
         ready = linux.readable([*listeners, *supervisor.sentinels()])
         supervisor.revive()
@@ -31,6 +28,17 @@ def serve(spec: Spec, starter: socket.socket, listener: socket.socket) -> None:
             connection, _ = listeners[descriptor].accept()
             with connection, suppress(OSError, EOFError):  # The client gave up.
                 _answer(supervisor, connection)
+
+
+def _build(spec: Spec, listeners: dict[int, socket.socket]) -> Supervisor:
+    """Adds a listener for each namespace of the lab."""
+    supervisor = Supervisor(spec)
+    if spec.backend != REMOTE:
+        network = supervisor.emulation.network
+        with deaths.blaming(network.shells):
+            inside = [_listen_in(pid, spec) for pid in (os.getpid(), *network.host_pids.values())]
+        listeners.update({listener.fileno(): listener for listener in inside})
+    return supervisor
 
 
 def _listen_in(pid: int, spec: Spec) -> socket.socket:

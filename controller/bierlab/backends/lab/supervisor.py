@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from bierlab.backends.lab import deaths
 from bierlab.backends.lab.channel import outcome_of
 from bierlab.backends.lab.child import Child, Servant, Service
 from bierlab.backends.lab.emulation import Emulation
@@ -48,7 +49,8 @@ class Supervisor:
         self.control("check", self.topology)
         if self._emulation:
             self._emulation.switches.start([switch.name for switch in self.topology.switches])
-        self._fill_switches()
+        self._controller.tell(*self._filling(first=True))
+        self._controller.answer_unless_dead(self._emulation.processes() if self._emulation else {})
 
     @property
     def emulation(self) -> Emulation:
@@ -102,7 +104,8 @@ class Supervisor:
         return self._controller.ask(method, *arguments)
 
     def emulate(self, method: str, *arguments: Any) -> Any:
-        return getattr(self.emulation, method)(*arguments)
+        with deaths.blaming(self.emulation.network.shells):
+            return getattr(self.emulation, method)(*arguments)
 
     def remote(self, switch: str) -> Remote:
         known = remotes(self.topology)
@@ -164,7 +167,7 @@ class Supervisor:
         if not 0 <= loss <= 1:
             raise BadInput(f"a loss of {loss} is not between 0 and 1; write it like 1% or 0.01")
         links = links_between(self.topology, a, b)
-        self.emulation.lose({link: 1 if link in self._down else loss for link in links})
+        self.emulate("lose", {link: 1 if link in self._down else loss for link in links})
         self._losses.update(dict.fromkeys(links, loss))
 
     def _loss(self, link: Link) -> float:
@@ -173,7 +176,7 @@ class Supervisor:
     def _apply_losses(self, links: list[Link]) -> None:
         if self._emulation:
             shares = {link: 1 if link in self._down else self._loss(link) for link in links}
-            self._emulation.lose(shares)
+            self.emulate("lose", shares)
 
     def set_circuits(self, circuits: list[Link], routed: Topology | None) -> None:
         """Route over these circuits, or as in `routed`. One that goes takes its faults with it."""
@@ -232,7 +235,7 @@ class Supervisor:
             self._controller = Servant(CONTROLLER, _make_control)
             try:
                 self._controller.answer()
-                self._fill_switches()
+                self.control(*self._filling(first=False))
             except BierlabError:
                 self.stop(CONTROLLER)
                 raise
@@ -246,10 +249,10 @@ class Supervisor:
         if self._emulation and self._emulation.recorder:
             self._emulation.recorder.ask("finish")
 
-    def _fill_switches(self) -> None:
+    def _filling(self, first: bool) -> tuple[Any, ...]:
+        """The request that has a new controller fill the switches."""
         topology = self.current_topology()
-        first = not self._restarts[CONTROLLER]
-        self.control("start", topology, remotes(topology), self._spec.program, self._down, first)
+        return "start", topology, remotes(topology), self._spec.program, self._down, first
 
     def _process_names(self) -> list[str]:
         switches = self.topology.switches if self._emulation else ()
