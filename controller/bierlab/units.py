@@ -1,7 +1,9 @@
 """Sizes, rates, times and fractions, as people type them and as we print them."""
 
 import re
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from typing import TypeVar
 
 from bierlab.errors import BadInput
 
@@ -24,6 +26,7 @@ _SECONDS = {
     for spelling in spellings.split()
 }
 _SMALLEST_BARE_RATE_BPS = 10**6
+_Number = TypeVar("_Number", int, float)
 
 
 def parse_size(text: str) -> int:
@@ -80,6 +83,16 @@ def parse_fraction(text: str) -> float:
     return float(number / 100 if unit else number)
 
 
+def quantity(
+    option: str, value: float | str, parse: Callable[[str], _Number], unit: str = ""
+) -> _Number:
+    """An option's value. A number is in `unit`, and passes the same checks as text."""
+    try:
+        return parse(value if isinstance(value, str) else f"{value}{unit}")
+    except BadInput as error:
+        raise BadInput(f"--{option}: {error}") from None
+
+
 def format_size(size_bytes: float) -> str:
     return _scaled(size_bytes, 1024, ("B", "KiB", "MiB", "GiB", "TiB"))
 
@@ -90,6 +103,16 @@ def format_rate(rate_bps: float) -> str:
 
 def format_time(time_s: float) -> str:
     return _scaled(time_s * 1e9, 1000, ("ns", "µs", "ms", "s")) if time_s else "0 s"
+
+
+def format_fraction(share: float) -> str:
+    return f"{share * 100:g}%"
+
+
+def format_span(values: Iterable[float], show: Callable[[float], str]) -> str:
+    """`1 ms to 3 ms`; one value if the ends look alike, and nothing if there is none."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(map(show, ordered[:1] + ordered[-1:])))
 
 
 def _split(text: str, kind: str, example: str) -> tuple[Decimal, str]:

@@ -3,11 +3,13 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from scapy.utils import rdpcap
 
+from bierlab.cli.lab_options import host_names
 from bierlab.cli.main import main
 from bierlab.wire.multiwrite import MultiWrite
 
@@ -75,6 +77,10 @@ def test_captures_hold_exactly_the_bytes_that_are_reported(bierlab, tmp_path):
         ("moe-dispatch --size 4M", "--size does not apply"),
         ("moe-dispatch --trace missing.npy", "missing.npy"),
         ("allgather --json no/such/folder.json", "no folder"),
+        ("allgather --topo lab.yaml --json ./lab.yaml", "another option names that file"),
+        ("allgather --json a.html --report a.html", "another option names that file"),
+        ("allgather --loss=", "--loss is empty"),
+        ("allgather --algo ,", "names no algorithm"),
         ("allgather --topo single-switch:hosts=1", "two hosts"),
         ("allgather --topo single-switch:hosts=100", "64"),
     ],
@@ -94,6 +100,21 @@ def test_a_named_back_end_never_falls_back_but_auto_does(bierlab, monkeypatch):
     assert status == 0
     assert out.startswith("back end: sim (cannot find")
     assert "moe-dispatch" in out
+
+
+def test_a_repeated_algo_option_adds_to_the_list(bierlab):
+    options = "--size", "1K", "--algo", "tree", "--algo", "chain", "--link-rate", "10kbit"
+    rows = bierlab("run", "broadcast", *QUICK, *options)[1].splitlines()
+    assert [row.split()[2] for row in rows if "kB/s" in row] == ["tree", "chain"]
+
+
+def test_the_version_and_the_short_help_option(bierlab):
+    assert bierlab("--version")[:2] == (0, f"bierlab {version('bierlab')}\n")
+    assert bierlab("group", "add", "-h") == bierlab("group", "add", "--help")
+
+
+def test_hosts_may_be_listed_with_commas():
+    assert host_names(["h1,h2,", "h3"]) == ["h1", "h2", "h3"]
 
 
 def test_help_imports_nothing_heavy():
@@ -128,3 +149,25 @@ def mine(op, fabric):
     found, _, err = bierlab("run", "broadcast", *QUICK, "--size", "1K", "--algo", file)
     assert found == status
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("name", "receivers", "verdict"),
+    [
+        ("mine.py", "[[1, 2, 3]]", "mine.py against the best unicast"),
+        ("multicast.py", "[[1], [2], [3]]", None),
+        ("wrong.py", "[[1, 2]]", None),
+    ],
+)
+def test_a_users_algorithm_is_judged_by_what_it_sends(bierlab, tmp_path, name, receivers, verdict):
+    (file := tmp_path / name).write_text(f"""\
+from bierlab.collectives.operations.copying import Broadcast
+from bierlab.collectives.registry import algorithm
+from bierlab.collectives.schedule import multicast
+@algorithm(Broadcast, "mine")
+def mine(op, fabric):
+    return multicast(sender=0, source=0, length=op.size_bytes, receivers={receivers}, addresses=0)
+""")
+    out = bierlab("run", "broadcast", *QUICK, "--size", "1K", "--algo", f"chain,{file}")[1]
+    assert name in out
+    assert verdict in out if verdict else "against" not in out

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from bierlab import Experiment, Lab
 from bierlab.errors import RunFailed
 from bierlab.experiment.runner import prepare, run
+from bierlab.topology.files import from_yaml
 from support.runs import IN_MININET, OPS, small
 
 MIXTRAL = Path(__file__).parents[3] / "shared/data/mixtral-routing.json"
@@ -114,3 +116,14 @@ def test_an_interrupted_run_leaves_no_process_and_no_result(how, tmp_path):
     assert started
     assert not any(map(running, started))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.mininet
+def test_a_run_in_a_lab_records_the_faults_that_its_links_have_now():
+    with Lab.start("leaf-spine:leaves=2,hosts=1,spines=2", "builtin") as lab:
+        lab.set_loss("h1", "l1", 0.01)
+        lab.set_link("l1", "s2", up=False)
+        results = run(Experiment("broadcast", algo="multicast", size="16K", name=lab.name))
+    lossy = [(link.a.node, link.loss) for link in from_yaml(results.topology).links if link.loss]
+    assert (results.exact, lossy) == (True, [("h1", 0.01)])
+    assert "s2:1 was down" in results.notes[0]

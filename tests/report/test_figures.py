@@ -36,6 +36,27 @@ def test_seeds_are_one_study_drawn_as_their_median():
     assert drawn == runs[2]["ring"].completion_s == studies(runs)[0].medians[1].completion_s
 
 
+def test_moe_seeds_are_repeats_though_their_sizes_differ():
+    runs = [
+        edited(seed=seed, slower=slower, result={"op": "moe", "size_bytes": 1000 - seed})
+        for seed, slower in enumerate([9, 1, 2])
+    ]
+    (study,) = studies([run.model_copy(update={"results": run.results[-2:]}) for run in runs])
+    assert (study.has_sizes, study.has_repeats) == (False, True)
+    assert study.medians[1].completion_s == runs[2]["ring"].completion_s
+
+
+def test_a_trend_keeps_every_number_of_ranks_however_its_size_was_rounded():
+    def at(ranks, size_bytes):
+        rounded = {"ranks": ranks, "size_bytes": size_bytes - size_bytes % (4 * ranks)}
+        return edited(topo=f"single-switch:hosts={ranks}", result=rounded)
+
+    runs = [at(ranks, size_bytes) for ranks in (4, 12, 47) for size_bytes in (1 << 19, 1 << 20)]
+    (trend,) = trends(studies(runs))
+    drawn = {(ranks, result.size_bytes) for ranks, result in trend.points}
+    assert drawn == {(4, 1048576), (12, 1048560), (47, 1048476)}
+
+
 def test_a_cpu_limited_time_is_marked_on_lines_and_bars():
     limited = edited(result={"cpu_limited": True})
     assert legend(figures(limited)["time"])[-1].startswith("CPU-limited")

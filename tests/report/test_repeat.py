@@ -53,9 +53,9 @@ def test_a_shell_takes_each_value_as_one_word():
 
 @pytest.mark.parametrize("arguments", [{"topo": "labs/mine.py:n=3"}, {"name": "lab"}])
 def test_a_topology_from_a_file_or_a_lab_comes_with_the_page(arguments):
-    (command,) = text_of(edited(**arguments, pcap="out"))["commands"]
+    (command,) = text_of(edited(**arguments, pcap="out", loss="1%"))["commands"]
     assert "--topo saved.yaml" in command
-    assert "--name" not in command and "--pcap" not in command
+    assert "--name" not in command and "--pcap" not in command and "--loss" not in command
 
 
 def test_the_options_left_out_are_the_defaults():

@@ -1,8 +1,8 @@
-"""What the lab commands share."""
+"""What the commands share: naming a lab and its hosts, and printing JSON."""
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,6 +28,11 @@ def changing(name: str | None) -> Iterator["Lab"]:
     yield lab
     if lost := ", ".join(lab.ask("control", "lost")):
         print(f"not answering, and to be filled when back: {lost}", file=sys.stderr)
+
+
+def host_names(words: Iterable[str] | None) -> list[str]:
+    """Hosts may be given as `h1 h2`, or as `h1,h2`."""
+    return [name for word in words or () for name in word.replace(",", " ").split() or [word]]
 
 
 def print_json(value: Any) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from bierlab.units import format_rate
+from bierlab.columns import columns
+from bierlab.units import format_fraction, format_rate, format_span
 
 if TYPE_CHECKING:
     from bierlab.backends.lab.probe import Bits, Crossing
@@ -18,17 +19,9 @@ _NAMES_SHOWN = 8
 _MOST_BINARY_DIGITS = 32
 
 
-def columns(rows: Sequence[Sequence[object]], indent: str = "") -> str:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        indent + "  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows
-    )
-
-
 def status_text(status: Status) -> str:
     processes = [*status.switches, status.controller]
-    rates = sorted({link.rate_bps for link in status.links if link.rate_bps})
-    speed = " to ".join(dict.fromkeys(map(format_rate, rates[:1] + rates[-1:])))
+    speed = format_span((link.rate_bps for link in status.links if link.rate_bps), format_rate)
     rows = {
         "lab": [f"{status.name}, up {timedelta(seconds=round(status.uptime_s))}"],
         "topology": [status.topology],
@@ -41,7 +34,12 @@ def status_text(status: Status) -> str:
         "groups": _shortened(list(status.groups), _NAMES_SHOWN),
         "links down": [f"{link.a} {link.b}" for link in status.links if not link.up],
         "loss": _shortened(
-            [f"{link.a} {link.b} {link.loss * 100:g}%" for link in status.links if link.loss], 4
+            [
+                f"{link.a} {link.b} {format_fraction(link.loss)}"
+                for link in status.links
+                if link.loss
+            ],
+            4,
         ),
         "unreachable": status.unreachable,
         "stopped": [process.name for process in processes if process.pid is None],

@@ -13,9 +13,9 @@ from bierlab.collectives.schedule import Schedule
 from bierlab.collectives.workload import Workload
 from bierlab.collectives.workload.load import load_workload
 from bierlab.errors import BadInput, unknown
-from bierlab.experiment.spec import DEFAULT_SIZE, Experiment, quantity
+from bierlab.experiment.spec import DEFAULT_SIZE, Experiment
 from bierlab.topology.graph import Topology
-from bierlab.units import parse_size
+from bierlab.units import parse_size, quantity
 
 _WORKLOAD_OPTIONS = "model", "trace", "layer", "experts", "top_k", "token_bytes", "tokens", "skew"
 _OPERATIONS: dict[type[Collective], tuple[str, ...]] = {
@@ -40,6 +40,14 @@ class Case(NamedTuple):
     def schedule(self) -> Schedule:
         """Built at each use, so that a run holds one at a time: a cluster's takes a gigabyte."""
         return find(self.collective.op, self.algo)(self.collective, self.fabric)
+
+    @property
+    def uses_multicast(self) -> bool:
+        """A shipped algorithm's name says so. A user's file is judged by what it sends."""
+        if not self.algo.endswith(".py"):
+            return "multicast" in self.algo
+        schedule = self.schedule
+        return len(schedule.receiver) > len(schedule)
 
 
 def collectives(experiment: Experiment, ranks: int) -> list[Collective]:
@@ -83,6 +91,8 @@ def algorithm_names(experiment: Experiment) -> list[str]:
     names = [
         name if name.endswith(".py") else name.lower() for name in map(str.strip, asked) if name
     ]
+    if experiment.algo and not names:
+        raise BadInput("--algo names no algorithm; leave it out to run them all")
     return list(dict.fromkeys(names or algorithms(op)))
 
 

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from bierlab.backends.defaults import LINK_DEFAULTS
 from bierlab.backends.lab.needs import missing
+from bierlab.backends.lab.spec import BACKENDS as IN_MININET
 from bierlab.errors import BadInput, unknown
-from bierlab.experiment.spec import Experiment, quantity
+from bierlab.experiment.spec import Experiment
 from bierlab.topology.graph import Topology
-from bierlab.units import parse_fraction, parse_rate, parse_time
-
-IN_MININET = "bmv2", "builtin"
+from bierlab.topology.link_options import with_link_options
 
 
 class Choice(NamedTuple):
@@ -35,12 +34,6 @@ def choose_backend(asked: str) -> Choice:
 
 
 def with_link_settings(experiment: Experiment, topology: Topology, backend: str) -> Topology:
-    rate_bps, delay_s = LINK_DEFAULTS[backend]
-    if experiment.link_rate is not None:
-        rate_bps = quantity("link-rate", experiment.link_rate, parse_rate, "bit")
-    if experiment.link_delay is not None:
-        delay_s = quantity("link-delay", experiment.link_delay, parse_time, "s")
-    loss = quantity("loss", experiment.loss, parse_fraction)
-    if loss == 1:
-        raise BadInput("--loss must be below 100%, or nothing would arrive")
-    return topology.with_defaults(rate_bps, delay_s, loss)
+    loss = None if experiment.loss == Experiment.loss else experiment.loss
+    options = experiment.link_rate, experiment.link_delay, loss
+    return with_link_options(topology, LINK_DEFAULTS[backend], *options)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bierlab.backends.lab.circuits import RECONFIG_S, check_reconfig
+from bierlab.backends.lab.spec import BACKENDS as IN_MININET
 from bierlab.backends.model.estimate import Model
 from bierlab.collectives.registry import Unsuited
 from bierlab.errors import BadInput, unknown
 from bierlab.experiment.cases import Case
-from bierlab.experiment.choice import IN_MININET
 from bierlab.experiment.measure import phases
-from bierlab.experiment.spec import Experiment, quantity
+from bierlab.experiment.spec import Experiment
+from bierlab.files import is_file
 from bierlab.optical import allocation
 from bierlab.optical.baselines import fits_static
 from bierlab.optical.circuits import connected, plane_ports
@@ -22,7 +23,7 @@ from bierlab.optical.problem import Problem
 from bierlab.optical.replay import replay
 from bierlab.topology.graph import Topology
 from bierlab.transport.stepped.costs import coordination_s, has_barrier
-from bierlab.units import format_rate, parse_time
+from bierlab.units import format_rate, parse_time, quantity
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
 
 AUTO = "auto"
@@ -60,7 +61,7 @@ def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> 
     reconfig_s = RECONFIG_S if backend in IN_MININET else SIM_RECONFIG_S
     if name not in (*POLICIES, AUTO):
         name, file = "given", Path(experiment.ocs or "")
-        if not file.suffix and not file.is_file():
+        if not file.suffix and not is_file(file):
             raise unknown("--ocs policy", str(file), [*POLICIES, AUTO])
         reconfig_s = read_shares(file)[0].reconfig_s
     if experiment.reconfig is not None:
@@ -92,8 +93,6 @@ def ways_for(case: Case, topology: Topology, policy: Policy) -> list[Way]:
         raise BadInput(f"{lack}; use --ocs static or auto, which leave circuits standing")
     else:
         found = [*_standing(case, topology, every=False)]
-    if not found and case.schedule.pull.any():
-        raise Unsuited("sums retrace a multicast tree, and no two-way wiring found joins all hosts")
     if not found:
         raise BadInput(f"no wiring found joins all hosts of {topology.name}; give it circuits")
     return sorted(found, key=lambda way: way.expected_s)
@@ -165,7 +164,7 @@ def _standing(case: Case, topology: Topology, every: bool) -> Iterator[Way]:
     if every or not case.collective.op.startswith("moe") or not connected(demanded):
         wirings = {"circuits as they stand": topology, **_rings(topology), **wirings}
     for name, wired in wirings.items():
-        if connected(wired) and (wired.two_way or not schedule.pull.any()):
+        if connected(wired):
             model = Model(wired)
             yield Way(name, sum(model.estimate(each).completion_s for each in pieces), wired=wired)
 

@@ -151,6 +151,7 @@ def summary(
         wire_bytes=sum(link.wire_bytes for link in links),
         algbw_bytes_per_s=algbw,
         busbw_bytes_per_s=algbw * collective.bus_factor,
+        uses_multicast=case.uses_multicast,
         links=links,
         **rest,
     )

@@ -3,13 +3,14 @@
 import platform
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.client import Lab
+from bierlab.backends.lab.spec import LinkStatus
 from bierlab.backends.model.estimate import Model
 from bierlab.backends.network import Network
 from bierlab.backends.sim import Sim
@@ -43,6 +44,7 @@ class Prepared:
     skipped: dict[str, str]
     measure: Callable[..., Result]
     start: Callable[[], AbstractContextManager[Network]]
+    notes: tuple[str, ...] = ()
 
     def run(self, progress: Progress | None = None) -> Results:
         with self.start() as network:
@@ -60,7 +62,7 @@ class Prepared:
             | {"python": platform.python_version(), "kernel": platform.release()},
             p4_sha256=self.p4_sha256,
             skipped=self.skipped,
-            notes=self.cases[0].collective.notes,
+            notes=(*self.cases[0].collective.notes, *self.notes),
             results=results,
         )
 
@@ -113,10 +115,23 @@ def _in_lab(experiment: Experiment, name: str) -> Prepared:
     experiment.refuse(_FIXED_BY_A_LAB, "cannot go with --name: the lab that is up decides it")
     lab = Lab.attach(name)
     choice = Choice(lab.backend, f"the lab {name}, whose other traffic counts in the wire bytes")
-    checked = _checked_cases(experiment, lab.topology, lab.backend)
-    return Prepared(
-        experiment, choice, lab.topology, lab.p4_sha256, *checked, lambda: closing(Emulated(lab))
+    links = lab.status().links
+    topology = lab.topology = _with_losses(lab.topology, links)
+    checked = _checked_cases(experiment, topology, lab.backend)
+    notes = tuple(
+        f"the link {link.a} {link.b} was down; the bound and the saved topology count it as up"
+        for link in links
+        if not link.up
     )
+    return Prepared(
+        experiment, choice, topology, lab.p4_sha256, *checked, lambda: closing(Emulated(lab)), notes
+    )
+
+
+def _with_losses(topology: Topology, links: Sequence[LinkStatus]) -> Topology:
+    """A lab's topology has the losses that it started with, and not those of `link loss`."""
+    pairs = zip(topology.links, links, strict=True)
+    return replace(topology, links=tuple(replace(link, loss=now.loss) for link, now in pairs))
 
 
 def _checked_cases(

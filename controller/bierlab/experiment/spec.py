@@ -1,14 +1,13 @@
 """What to run. The fields are the options of `bierlab run`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
-from typing import TypeVar
 
 from bierlab.errors import BadInput
 from bierlab.topology.graph import Topology
-from bierlab.units import parse_size
+from bierlab.units import parse_size, quantity
 
 DEFAULT_TOPOLOGY = "leaf-spine:leaves=4,hosts=4,spines=1"
 DEFAULT_SIZE = "4M"
@@ -75,14 +74,3 @@ def size_range(minbytes: int | str, maxbytes: int | str, stepfactor: int = 2) ->
         raise BadInput(f"the factor between sizes must be 2 or more, not {stepfactor}")
     sizes = (first * stepfactor**power for power in count())
     return list(takewhile(lambda size: size <= last, sizes))
-
-
-N = TypeVar("N", int, float)
-
-
-def quantity(option: str, value: float | str, parse: Callable[[str], N], unit: str = "") -> N:
-    """A number is in `unit`, and passes the same checks as text."""
-    try:
-        return parse(value if isinstance(value, str) else f"{value}{unit}")
-    except BadInput as error:
-        raise BadInput(f"--{option}: {error}") from None

@@ -1,7 +1,7 @@
 """What the terminal says about a result's circuits."""
 
 from bierlab.report.results import Result
-from bierlab.units import format_size, format_time
+from bierlab.units import format_size, format_span, format_time
 
 
 def circuit_notes(result: Result) -> list[str]:
@@ -32,6 +32,5 @@ def _weighed(expected_s: dict[str, float]) -> str:
 def _changes(changes: list[dict[str, float]]) -> str:
     if not changes:
         return "no circuit change"
-    darks_s = sorted(change["dark_s"] for change in changes)
-    span = " to ".join(dict.fromkeys(map(format_time, (darks_s[0], darks_s[-1]))))
+    span = format_span((change["dark_s"] for change in changes), format_time)
     return f"{len(changes)} {'changes' if len(changes) > 1 else 'change'}, dark for {span}"

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from bierlab.report.drawing import colours, is_multicast, label, tick_in_bytes
+from bierlab.report.drawing import colours, label, tick_in_bytes
 from bierlab.report.results import Result
 from bierlab.report.studies import Axis
 from bierlab.units import format_size, format_time
@@ -87,7 +87,7 @@ def _limited(results: Sequence[Result], measure: _Measure) -> bool:
 
 
 def _bars(axes: Axes, by_algo: dict[str, list[Result]], measure: _Measure) -> None:
-    palette = colours(by_algo)
+    palette = colours(results[0] for results in by_algo.values())
     for row, (algo, results) in enumerate(by_algo.items()):
         values, limited = [measure.of(result) for result in results], _limited(results, measure)
         axes.barh(row, median(values), 0.7, color=palette[algo], ec="white", hatch="///" * limited)
@@ -104,14 +104,15 @@ def _bars(axes: Axes, by_algo: dict[str, list[Result]], measure: _Measure) -> No
 
 def _lines(axes: Axes, points: Points, measure: _Measure) -> list[Line2D]:
     by_algo = _grouped([(result.algo, (place, result)) for place, result in points])
-    palette, keys = colours(by_algo), []
+    palette, keys = colours(result for _, result in points), []
     for index, (algo, own) in enumerate(by_algo.items()):
         by_place = dict(sorted(_grouped(own).items()))
         values = [[measure.of(result) for result in here] for here in by_place.values()]
         places, middles = list(by_place), list(map(median, values))
         # Lines often coincide. Markers of several sizes leave each in sight.
         style: dict[str, Any] = {"color": palette[algo], "marker": _MARKERS[index % len(_MARKERS)]}
-        style |= {"ms": 4.5, "zorder": 3} if is_multicast(algo) else {"ms": max(5, 9.5 - index)}
+        on_top = own[0][1].is_multicast
+        style |= {"ms": 4.5, "zorder": 3} if on_top else {"ms": max(5, 9.5 - index)}
         keys += axes.plot(places, middles, lw=1.4, label=label(algo), **style)
         axes.vlines(places, list(map(min, values)), list(map(max, values)), palette[algo], lw=1)
         for place, middle in zip(places, middles, strict=True):

@@ -1,34 +1,37 @@
-"""What the report's figures share."""
+"""What all figures share: colours, labels, and how they are saved."""
 
 import io
 from collections.abc import Iterable
+from itertools import cycle
+from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
+from bierlab.errors import BadInput
+from bierlab.files import check_writable, write_whole
+from bierlab.report.results import Result
 from bierlab.units import format_size
 
-FORMATS = ("svg", "pdf")
+_SAVING: dict[str, dict[str, Any]] = {
+    "png": {"dpi": 150},
+    "svg": {"dpi": 200, "metadata": {"Date": None}},
+    "pdf": {"dpi": 200, "metadata": {"CreationDate": None}},
+}
 _LONGEST_LABEL = 48
 _MULTICAST = ("#d55e00", "#e69f00", "#8c2d04")
 _UNICAST = ("#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#5d3a9b", "#6b6b6b")
 """Mostly Okabe and Ito's, which readers with colour blindness can tell apart."""
 
 
-def is_multicast(algo: str) -> bool:
-    return "multicast" in algo
-
-
-def colours(algos: Iterable[str]) -> dict[str, str]:
-    """Warm for multicast, and cool for the rest."""
-    names = list(dict.fromkeys(algos))
-    found: dict[str, str] = {}
-    for multicast, palette in (True, _MULTICAST), (False, _UNICAST):
-        own = [name for name in names if is_multicast(name) == multicast]
-        found |= {name: palette[place % len(palette)] for place, name in enumerate(own)}
-    return found
+def colours(results: Iterable[Result]) -> dict[str, str]:
+    """By algorithm: warm for multicast, and cool for the rest."""
+    kinds = {result.algo: result.is_multicast for result in results}
+    palettes = {True: cycle(_MULTICAST), False: cycle(_UNICAST)}
+    return {algo: next(palettes[kind]) for algo, kind in kinds.items()}
 
 
 def label(name: str) -> str:
@@ -46,7 +49,18 @@ def tick_in_bytes(axis: Axis, most_bytes: float) -> None:
 def render(figure: Figure, image_format: str) -> bytes:
     """The same figure gives the same bytes. A PDF embeds TrueType, as publishers ask."""
     image = io.BytesIO()
-    undated = {"Date": None} if image_format == "svg" else {"CreationDate": None}
     with rc_context({"svg.hashsalt": "bierlab", "pdf.fonttype": 42}):
-        figure.savefig(image, format=image_format, dpi=200, metadata=undated)
+        figure.savefig(image, format=image_format, **_SAVING[image_format])
     return image.getvalue()
+
+
+def check_figure_path(path: Path) -> None:
+    if path.suffix[1:].lower() not in _SAVING:
+        raise BadInput(f"cannot draw to {path}: end its name in .{', .'.join(_SAVING)}")
+    check_writable(path)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """As PNG, SVG or PDF, by the suffix."""
+    check_figure_path(path)
+    write_whole(path, render(figure, path.suffix[1:].lower()))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from bierlab.optical.files import parse_problem
 from bierlab.optical.plan import Plan, given_plan
 from bierlab.report.comparison import bars_figure, lines_figure
-from bierlab.report.drawing import is_multicast, label
+from bierlab.report.drawing import label
 from bierlab.report.link_loads import map_figure, ranking_figure, rivals
 from bierlab.report.results import Result
 from bierlab.report.studies import SIZE, Study, Trend
@@ -55,7 +55,7 @@ def _loads(topology: Topology | None, results: Sequence[Result], at_size: str) -
     pair = rivals(results)
     if not (topology and (figure := map_figure(topology, pair))):
         return Drawing("links", ranking_figure(results), f"The load of every link{at_size}.")
-    mixed = len({is_multicast(result.algo) for result in pair}) > 1
+    mixed = len({result.is_multicast for result in pair}) > 1
     which = ": multicast beside the unicast algorithm that moved the fewest" * mixed
     return Drawing("links", figure, f"Bytes on each link and direction{at_size}{which}.")
 

@@ -9,7 +9,7 @@ from operator import attrgetter
 from matplotlib.figure import Figure
 
 from bierlab.optical.circuits import with_circuits
-from bierlab.report.drawing import colours, is_multicast, label, tick_in_bytes
+from bierlab.report.drawing import colours, label, tick_in_bytes
 from bierlab.report.results import Result
 from bierlab.report.topology_figure import topology_figure
 from bierlab.topology.graph import Link, Port, Topology
@@ -25,8 +25,8 @@ def rivals(results: Sequence[Result]) -> list[Result]:
     Where there is only one kind, its two leanest.
     """
     by_bytes = sorted(results, key=attrgetter("wire_bytes"))
-    multicast = [result for result in by_bytes if is_multicast(result.algo)]
-    unicast = [result for result in by_bytes if not is_multicast(result.algo)]
+    multicast = [result for result in by_bytes if result.is_multicast]
+    unicast = [result for result in by_bytes if not result.is_multicast]
     if not (multicast and unicast):
         return by_bytes[:2]
     return [min(multicast, key=attrgetter("completion_s")), unicast[0]]
@@ -55,7 +55,7 @@ def map_figure(topology: Topology, results: Sequence[Result]) -> Figure | None:
 def ranking_figure(results: Sequence[Result]) -> Figure:
     """Every directed link's load, from the busiest down."""
     figure = Figure(figsize=(10, 3.2), layout="constrained")
-    axes, palette, steps = figure.subplots(), colours(result.algo for result in results), []
+    axes, palette, steps = figure.subplots(), colours(results), []
     for result in results:
         levels = sorted(Counter(link.wire_bytes for link in result.links).items(), reverse=True)
         edges = [0, *accumulate(links for _, links in levels)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bierlab.columns import columns
 from bierlab.report.results import Result
 from bierlab.units import format_size
 
@@ -14,10 +15,9 @@ def model_notes(results: Sequence[Result]) -> list[str]:
     for result in {result.algo: result for result in results}.values():
         if encodings := result.details.get("encodings"):
             rows = [_HEADINGS, *(_row(name, **costs) for name, costs in encodings.items())]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             size = format_size(result.size_bytes)
             lines += ["", f"{result.algo} at {size}, its writes to several ranks, by encoding:"]
-            lines += ["  ".join(map(str.rjust, row, widths)) for row in rows]
+            lines += columns(rows, justify=str.rjust).splitlines()
     return [*lines, ""] if lines else []
 
 

@@ -13,7 +13,7 @@ import jinja2
 from bierlab.errors import BadInput
 from bierlab.files import check_writable, write_whole
 from bierlab.report import repeat
-from bierlab.report.drawing import FORMATS, render
+from bierlab.report.drawing import render
 from bierlab.report.figures import Drawing, study_drawings, trend_drawing
 from bierlab.report.loading import Failure
 from bierlab.report.page_text import section_text
@@ -53,7 +53,7 @@ def write_report(
     check_page_path(page)
     if folder and not folder.is_dir():
         _check_new_folder(folder)
-    gallery = _Gallery(FORMATS if folder else ())
+    gallery = _Gallery(("svg", "pdf") if folder else ())
     html = _html([runs] if isinstance(runs, Results) else runs, failed, gallery)
     files: dict[Path, str | bytes] = {page: html}
     if folder:

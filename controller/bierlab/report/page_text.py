@@ -1,6 +1,6 @@
 """What the page says about one study, beside its figures."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bierlab.report import repeat, table
@@ -9,7 +9,7 @@ from bierlab.report.model_notes import model_notes
 from bierlab.report.results import Result, Results
 from bierlab.report.studies import Study
 from bierlab.topology.graph import Topology
-from bierlab.units import format_rate, format_size, format_time
+from bierlab.units import format_fraction, format_rate, format_size, format_span, format_time
 
 
 def section_text(study: Study, topology_file: str) -> dict[str, Any]:
@@ -47,12 +47,9 @@ def _cells(result: Result) -> list[str]:
 
 
 def _link_settings(topology: Topology) -> str:
-    def span(values: list[float], show: Callable[[float], str]) -> str:
-        return " to ".join(_unique([show(min(values)), show(max(values))]))
-
-    rates = span([link.rate_bps or 0 for link in topology.links], format_rate)
-    delays = span([link.delay_s or 0 for link in topology.links], format_time)
-    losses = span([100 * (link.loss or 0) for link in topology.links], "{:g}%".format)
+    rates = format_span((link.rate_bps or 0 for link in topology.links), format_rate)
+    delays = format_span((link.delay_s or 0 for link in topology.links), format_time)
+    losses = format_span((link.loss or 0 for link in topology.links), format_fraction)
     return f"links of {rates}, with {delays} of delay and {losses} loss"
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from bierlab.backends.defaults import LINK_DEFAULTS
 from bierlab.errors import BadInput
 from bierlab.report.results import Results
+from bierlab.topology import link_options
 from bierlab.topology.graph import Topology
 from bierlab.topology.load import load_topology
-from bierlab.units import parse_fraction, parse_rate, parse_time
 
 NEUTRAL = {"groups": 1, "iters": 1, "loss": 0, "dtype": "int32", "repair": "sender"}
 """Settings that are the same as leaving the option out."""
@@ -39,12 +39,9 @@ def needs_topology_file(run: Results, topology: Topology | None) -> bool:
 
 
 def _rebuilt(spec: str, run: Results) -> Topology:
-    rate_bps, delay_s = LINK_DEFAULTS[run.backend]
-    given = {"link_rate": f"{rate_bps}bit", "link_delay": f"{delay_s}s", "loss": 0} | settings(run)
-    return load_topology(spec).with_defaults(
-        parse_rate(str(given["link_rate"])),
-        parse_time(str(given["link_delay"])),
-        parse_fraction(str(given["loss"])),
+    options = {name: value for name, value in settings(run).items() if name in link_options.FIELDS}
+    return link_options.with_link_options(
+        load_topology(spec), LINK_DEFAULTS[run.backend], **options
     )
 
 
@@ -52,7 +49,8 @@ def commands(run: Results, topology_file: str | None) -> list[str]:
     """There are none for a file that does not record its arguments."""
     if "op" not in run.arguments or not run.results:
         return []
-    own = {"topo": topology_file} if topology_file else {}
+    # The saved topology has every link's settings.
+    own = {"topo": topology_file, **dict.fromkeys(link_options.FIELDS)} if topology_file else {}
     options = settings(run) | own | {"backend": run.backend, "seed": run.arguments.get("seed")}
     # Not the algorithms asked for: naming one that was left out as unsuited is an error.
     options["algo"] = ",".join(dict.fromkeys(result.algo for result in run.results))

@@ -44,10 +44,16 @@ class Result(_Record):
     queue_drops: int = 0
     feedback_frames: int = 0
     """ACKs that reached senders."""
+    uses_multicast: bool | None = None
+    """False for a unicast baseline. A file need not say: read `is_multicast`."""
     iterations_s: list[float] = []
     details: dict[str, Any] = {}
     """What only some runs have, such as a circuit plan."""
     links: list[LinkBytes]
+
+    @property
+    def is_multicast(self) -> bool:
+        return "multicast" in self.algo if self.uses_multicast is None else self.uses_multicast
 
 
 class Results(_Record):

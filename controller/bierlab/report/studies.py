@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from bierlab import units
+from bierlab.collectives.collective import ELEMENT_BYTES
 from bierlab.errors import BadInput
 from bierlab.report.repeat import settings
 from bierlab.report.results import Result, Results
@@ -26,7 +27,7 @@ class Axis(NamedTuple):
 SIZE = Axis("size", units.parse_size, units.format_size)
 _AXES = {
     "topo": Axis("ranks", float, "{:,.0f}".format),
-    "loss": Axis("loss on each link", units.parse_fraction, lambda share: f"{share * 100:g}%"),
+    "loss": Axis("loss on each link", units.parse_fraction, units.format_fraction),
     "link_rate": Axis("link rate", units.parse_rate, units.format_rate),
     "link_delay": Axis("link delay", units.parse_time, units.format_time),
     "reconfig": Axis("reconfiguration time", units.parse_time, units.format_time),
@@ -61,11 +62,11 @@ class Study:
 
     @property
     def has_sizes(self) -> bool:
-        return len({result.size_bytes for result in self.results}) > 1
+        return len(set(map(_size_asked, self.results))) > 1
 
     @property
     def has_repeats(self) -> bool:
-        return len({(r.algo, r.size_bytes) for r in self.results}) < len(self.results)
+        return len({(r.algo, _size_asked(r)) for r in self.results}) < len(self.results)
 
     @property
     def largest(self) -> list[Result]:
@@ -80,6 +81,7 @@ class Study:
                 update={
                     "completion_s": median(result.completion_s for result in own),
                     "wire_bytes": median(result.wire_bytes for result in own),
+                    "wrong": max((result.wrong for result in own if result.wrong), default=0),
                     "cpu_limited": any(result.cpu_limited for result in own),
                     "too_short": any(result.too_short for result in own),
                 }
@@ -88,11 +90,16 @@ class Study:
         ]
 
     def _at_largest(self) -> Iterable[list[Result]]:
-        size_bytes, by_algo = max(r.size_bytes for r in self.results), defaultdict(list)
+        size_bytes, by_algo = max(map(_size_asked, self.results)), defaultdict(list)
         for result in self.results:
-            if result.size_bytes == size_bytes:
+            if _size_asked(result) == size_bytes:
                 by_algo[result.algo].append(result)
         return by_algo.values()
+
+
+def _size_asked(result: Result) -> int:
+    """0 for MoE, which takes no size: that of a result follows from its routing, seed by seed."""
+    return 0 if result.op.startswith("moe") else result.size_bytes
 
 
 class Trend(NamedTuple):
@@ -126,15 +133,18 @@ def trends(found: Sequence[Study]) -> Iterator[Trend]:
 
 
 def _trend(axis: Axis, held: dict[str, Any], placed: list[tuple[float, Study]]) -> Iterator[Trend]:
-    points = [(place, result) for place, study in placed for result in study.results]
-    if held["op"].startswith("moe"):  # Its size follows from its settings.
-        yield Trend(axis, held, points)
-        return
-    # A size is rounded down to whole blocks, so it differs a little with the number of ranks.
-    shared_bytes = min(study.largest[0].size_bytes for _, study in placed)
-    points = [(p, r) for p, r in points if abs(r.size_bytes - shared_bytes) <= 4 * r.ranks]
+    """At the largest size that all the studies reach."""
+    shared_bytes = min(_size_asked(study.largest[0]) for _, study in placed)
+    # A size is rounded down to whole elements a rank, so it differs a little with the ranks.
+    rounding_bytes = ELEMENT_BYTES * max(study.results[0].ranks for _, study in placed)
+    points = []
+    for place, study in placed:
+        nearest = min(map(_size_asked, study.results), key=lambda size: abs(size - shared_bytes))
+        if abs(nearest - shared_bytes) < rounding_bytes:
+            points += [(place, r) for r in study.results if _size_asked(r) == nearest]
     if len({place for place, _ in points}) > 1:
-        yield Trend(axis, held | {"size": units.format_size(shared_bytes)}, points)
+        size = {"size": units.format_size(shared_bytes)} if shared_bytes else {}
+        yield Trend(axis, held | size, points)
 
 
 def _place(study: Study, name: str) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bierlab.columns import columns
 from bierlab.report.circuits import circuit_notes
 from bierlab.report.model_notes import model_notes
 from bierlab.report.results import Result, Results
@@ -22,9 +23,7 @@ HEADINGS = (
 
 
 def table(results: Results) -> str:
-    rows = [HEADINGS, *map(cells, results.results)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+    lines = [columns([HEADINGS, *map(cells, results.results)], justify=str.rjust)]
     if any(result.cpu_limited for result in results.results):
         lines.append("(CPU): the machine, not the links, set this time; lower --link-rate.")
     lines += short_notes(results.results)
@@ -66,14 +65,16 @@ def cells(result: Result) -> tuple[str, ...]:
 
 def _bandwidth(bytes_per_s: float) -> str:
     """Powers of 1000, as in nccl-tests."""
-    scale, unit = (1e9, "GB/s") if bytes_per_s >= 1e9 else (1e6, "MB/s")
+    units = (1e9, "GB/s"), (1e6, "MB/s")
+    scale, unit = next((each for each in units if bytes_per_s >= each[0]), (1e3, "kB/s"))
     return f"{bytes_per_s / scale:.2f} {unit}"
 
 
 def verdict(results: Sequence[Result]) -> list[str]:
     """Multicast against the strongest unicast algorithm on each count, ties and losses too."""
-    unicast = [result for result in results if "multicast" not in result.algo]
-    ours = min((r for r in results if r not in unicast), key=lambda r: r.completion_s, default=None)
+    right = [result for result in results if not result.wrong]
+    unicast = [result for result in right if not result.is_multicast]
+    ours = min((r for r in right if r.is_multicast), key=lambda r: r.completion_s, default=None)
     if ours is None or not unicast or not ours.completion_s:
         return []
     fastest = min(unicast, key=lambda result: result.completion_s)

@@ -1,8 +1,6 @@
 """Circuit plans drawn as timelines: a row for each plane, a bar for each send or dark time."""
 
-import io
 from collections.abc import Mapping
-from pathlib import Path
 
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -10,30 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter
 
-from bierlab.errors import BadInput
-from bierlab.files import check_writable, write_whole
 from bierlab.optical.plan import Plan
 from bierlab.optical.replay import Span
 from bierlab.units import format_time
 
-_FORMATS = ("png", "svg", "pdf")
 _COLOURS = colormaps["Set3"]
 _LIGHT = [0, 2, 3, 4, 5, 6, 7, 9, 10, 11, 1]
 """Set3 without its grey, which would look like a dark time."""
 _BARRIERS_DRAWN = 64
-
-
-def check_figure_path(path: Path) -> None:
-    if path.suffix.lower().lstrip(".") not in _FORMATS:
-        raise BadInput(f"cannot draw {path}: end its name in .{', .'.join(_FORMATS)}")
-    check_writable(path)
-
-
-def save_timeline(plans: Mapping[str, Plan], path: Path) -> None:
-    check_figure_path(path)
-    image = io.BytesIO()
-    timeline_figure(plans).savefig(image, format=path.suffix.lower().lstrip("."), dpi=130)
-    write_whole(path, image.getvalue())
 
 
 def timeline_figure(plans: Mapping[str, Plan]) -> Figure:

@@ -1,6 +1,5 @@
 """Draws a topology, plain or with each direction of each link coloured by its load."""
 
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
-from bierlab.errors import BadInput
-from bierlab.files import check_writable, write_whole
+from bierlab.report.drawing import check_figure_path, save_figure
 from bierlab.report.topology_layout import (
     CURVE_POINTS,
     Layout,
@@ -29,7 +27,6 @@ from bierlab.report.topology_layout import (
 )
 from bierlab.topology.graph import Host, Link, Ocs, Switch, Topology
 
-FORMATS = (".png", ".svg", ".pdf")
 _LOAD_COLOURS = ListedColormap(colormaps["plasma_r"](np.linspace(0.1, 1, 256)))
 _CIRCUIT_COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b52ab", "#56b4e9")
 _CABLE, _FAINT, _INK = "#7c8794", "#cfd4da", "#1c2530"
@@ -82,12 +79,8 @@ def topology_figure(
 
 def draw_topology(topology: Topology, path: Path) -> None:
     """Write a PNG, SVG or PDF, as the suffix says."""
-    if path.suffix.lower() not in FORMATS:
-        raise BadInput(f"cannot draw to {path}; end its name with one of {', '.join(FORMATS)}")
-    check_writable(path)
-    image = io.BytesIO()
-    topology_figure(topology).savefig(image, format=path.suffix[1:], dpi=150)
-    write_whole(path, image.getvalue())
+    check_figure_path(path)
+    save_figure(topology_figure(topology), path)
 
 
 def _box(points: Points, margin: float) -> tuple[complex, complex]:

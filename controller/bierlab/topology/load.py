@@ -1,13 +1,12 @@
 """A topology from what a user typed: a generator, a shipped name or a file."""
 
-import os
 import re
 import runpy
 from pathlib import Path
 
 from bierlab.documents import MAX_BYTES, Document, at
 from bierlab.errors import BadInput, unknown
-from bierlab.files import DATA, read_text, users_code
+from bierlab.files import DATA, is_file, read_text, users_code
 from bierlab.topology.files import from_data
 from bierlab.topology.graph import Topology
 from bierlab.topology.importers import p4_json
@@ -27,7 +26,7 @@ def load_topology(spec: str | Path) -> Topology:
         if arguments != "largest":
             raise unknown("GraphML option", arguments, ["largest"])
         return _read_graphml(Path(head), largest_part=True)
-    if os.path.isfile(spec):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+    if is_file(spec):
         return _read(Path(spec))
     known = {_folded(name): name for name in [*generators(), *shipped_topologies()]}
     name = known.get(_folded(head), "")

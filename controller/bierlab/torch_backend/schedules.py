@@ -42,7 +42,7 @@ def sum_and_gather_blocks(fabric: Fabric, ranks: int, size_bytes: int, lane: str
 
 
 def _switches_add(fabric: Fabric, lane: str) -> bool:
-    return lane == SWITCH_LANE and not any(link.one_way for link in fabric.topology.links)
+    return lane == SWITCH_LANE and fabric.topology.two_way
 
 
 def swap(fabric: Fabric, ranks: int, size_bytes: int, lengths: tuple[int, ...]) -> Schedule:

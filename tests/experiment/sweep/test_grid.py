@@ -1,11 +1,14 @@
 """Reading a sweep file. Nothing runs here."""
 
+import csv
 from pathlib import Path
 
 import pytest
 
 from bierlab.errors import BadInput
+from bierlab.experiment.sweep.outcome import Outcome
 from bierlab.experiment.sweep.runner import prepare
+from bierlab.experiment.sweep.tables import as_csv
 from support.sweeps import sweep_file
 
 BASE = "op: allgather\nbackend: model\n"
@@ -119,3 +122,15 @@ def test_a_file_in_place_of_the_folder_is_refused(tmp_path):
 def test_the_example_is_valid(tmp_path):
     example = Path(__file__).parents[3] / "examples" / "sweep.yaml"
     assert len(prepare(example, tmp_path).points) == 2 * 2 * (7 + 4)
+
+
+def test_no_row_is_labelled_with_a_rate_that_no_link_has(tmp_path):
+    (tmp_path / "fixed.yaml").write_text(
+        "{hosts: a b, switches: s, links: [{ends: a s, rate: 1Gbit}, {ends: b s, rate: 1Gbit}]}"
+    )
+    text = f"{BASE}topo: fixed.yaml\nalgo: ring\n"
+    (point,) = points(tmp_path, text)
+    (row,) = csv.DictReader(as_csv([point], {point.key: Outcome()}).splitlines())
+    assert (row["link_rate_bps"], row["link_delay_s"]) == ("", "1e-06")
+    with pytest.raises(BadInput, match="--link-rate would have no effect"):
+        points(tmp_path, f"{text}link_rate: [1Gbit, 2Gbit]")

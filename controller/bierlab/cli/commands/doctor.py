@@ -3,6 +3,7 @@
 import typer
 
 from bierlab.cli.lab_options import Json, print_json
+from bierlab.columns import columns
 
 app = typer.Typer()
 
@@ -11,7 +12,6 @@ app = typer.Typer()
 def doctor(as_json: Json = False) -> None:
     """What this machine can run, and how to get the rest."""
     from bierlab.backends.lab.doctor import examine
-    from bierlab.cli.lab_text import columns
 
     findings = examine()
     if as_json:

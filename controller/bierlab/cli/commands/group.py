@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from bierlab.cli.lab_options import Json, Name, attach, changing, print_json
+from bierlab.cli.lab_options import Json, Name, attach, changing, host_names, print_json
+from bierlab.columns import columns
 
 app = typer.Typer()
 group = typer.Typer(help="IPv4 multicast groups of a lab.", no_args_is_help=True)
@@ -21,21 +22,21 @@ def add(
 ) -> None:
     """Make a group with these members."""
     with changing(name) as lab:
-        lab.add_group(address, hosts or [])
+        lab.add_group(address, host_names(hosts))
 
 
 @group.command()
 def join(address: Address, hosts: list[str], name: Name = None) -> None:
     """Add hosts to a group."""
     with changing(name) as lab:
-        lab.join(address, hosts)
+        lab.join(address, host_names(hosts))
 
 
 @group.command()
 def leave(address: Address, hosts: list[str], name: Name = None) -> None:
     """Take hosts out of a group."""
     with changing(name) as lab:
-        lab.leave(address, hosts)
+        lab.leave(address, host_names(hosts))
 
 
 @group.command()
@@ -48,7 +49,6 @@ def rm(address: Address, name: Name = None) -> None:
 @group.command()
 def ls(name: Name = None, as_json: Json = False) -> None:
     """List the groups and their members."""
-    from bierlab.cli.lab_text import columns
 
     groups = attach(name).groups()
     if as_json:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from bierlab.cli.lab_options import Json, Name, attach, print_json
+from bierlab.cli.lab_options import Json, Name, attach, host_names, print_json
 
 app = typer.Typer()
 
@@ -29,21 +29,17 @@ def up(
     from bierlab.cli.lab_text import status_text
     from bierlab.errors import BadInput
     from bierlab.program import compile_p4
+    from bierlab.topology.link_options import with_link_options
     from bierlab.topology.load import load_topology
-    from bierlab.units import parse_fraction, parse_rate, parse_time
 
     topology = load_topology(topo)
     chosen, why = choose_backend(topology, backend)
     if defaults := LINK_DEFAULTS.get(chosen):
-        topology = topology.with_defaults(
-            parse_rate(link_rate) if link_rate else defaults.rate_bps,
-            parse_time(link_delay) if link_delay else defaults.delay_s,
-            parse_fraction(loss) if loss else 0,
-        )
+        topology = with_link_options(topology, defaults, link_rate, link_delay, loss)
     elif link_rate or link_delay or loss:
         raise BadInput("cannot shape links whose switches run elsewhere; leave those options out")
-    print(f"back end: {chosen} ({why})", flush=True)
     program = compile_p4(p4) if p4 else None
+    print(f"back end: {chosen} ({why})", flush=True)
     lab = Lab.start(topology, chosen, name=name, program=program, pcap_dir=pcap)
     print(status_text(lab.status()))
 
@@ -68,7 +64,9 @@ def status(name: Name = None, as_json: Json = False) -> None:
         print(status_text(found))
 
 
-@app.command("exec", context_settings={"ignore_unknown_options": True})
+@app.command(
+    "exec", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+)
 def exec_(
     host: Annotated[str, Argument(help="A host; or `all`, or several with commas.")],
     command: Annotated[list[str], Argument(metavar="-- COMMAND...")],
@@ -88,7 +86,7 @@ def exec_(
     from bierlab.torch_backend.launch import backend_variable, launch
 
     if host.lower() == "all" or "," in host:
-        hosts = [each.strip() for each in host.split(",") if each.strip()] if "," in host else None
+        hosts = host_names([host]) if "," in host else None
         return launch(attach(name), command, hosts, torch=torch)
     os.environ.update(backend_variable(torch))
     raise typer.Exit(enter(choose(name), host, Path.cwd(), command))

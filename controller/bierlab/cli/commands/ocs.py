@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bierlab.cli.lab_options import Json, Name, attach, print_json
+from bierlab.columns import columns
 from bierlab.errors import BadInput
 from bierlab.files import check_writable, write_whole
 from bierlab.units import format_time, parse_time
@@ -31,7 +32,6 @@ _CIRCUITS = (
 def show(name: Name = None, as_json: Json = False) -> None:
     """List a lab's optical switches, with their circuits and idle ports."""
     from bierlab.backends.lab.circuits import wiring
-    from bierlab.cli.lab_text import columns
     from bierlab.optical.circuits import describe
 
     switches = describe(wiring(attach(name)))
@@ -95,7 +95,8 @@ def plan(
     if json_file:
         check_writable(json_file)
     if plot:
-        from bierlab.report.timeline import check_figure_path, save_timeline
+        from bierlab.report.drawing import check_figure_path, save_figure
+        from bierlab.report.timeline import timeline_figure
 
         check_figure_path(plot)
     problem = read_problem(file)
@@ -104,7 +105,8 @@ def plan(
         write_whole(json_file, json.dumps(plan_as_dict(made), indent=2) + "\n")
     others_s = {name: s for name, s in baseline_times_s(problem).items() if name != policy}
     if plot:
-        save_timeline({policy: made, **{name: make_plan(problem, name) for name in others_s}}, plot)
+        plans = {policy: made, **{name: make_plan(problem, name) for name in others_s}}
+        save_figure(timeline_figure(plans), plot)
     _print_steps(made)
     print(f"\n{policy:<12}{_us(made.completion_s):>12}  {_verdict(made, exact)}")
     for name, time_s in {"lower bound": made.lower_bound_s, **others_s}.items():

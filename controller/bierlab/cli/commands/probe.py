@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from bierlab.cli.lab_options import Json, Name, attach, print_json
+from bierlab.cli.lab_options import Json, Name, attach, host_names, print_json
+from bierlab.columns import columns
 from bierlab.errors import RunFailed
 
 if TYPE_CHECKING:
@@ -41,9 +42,8 @@ def send(
 ) -> None:
     """Send packets to a list of hosts, and count the copies that reach every host."""
     from bierlab.backends.lab import probe
-    from bierlab.cli.lab_text import columns
 
-    wanted = probe.Probe(source, receivers or (), entropy, bsl, sub_domain, te, ttl, port)
+    wanted = probe.Probe(source, host_names(receivers), entropy, bsl, sub_domain, te, ttl, port)
     delivery = probe.send(attach(name), wanted, text, count)
     rows = [
         (host, f"{delivery.received.get(host, 0)} of {delivery.expected.get(host, 0)}")
@@ -68,7 +68,7 @@ def trace(
     from bierlab.backends.lab import probe
     from bierlab.cli.lab_text import tree_text
 
-    wanted = probe.Probe(source, receivers or (), entropy, bsl, sub_domain, te, ttl)
+    wanted = probe.Probe(source, host_names(receivers), entropy, bsl, sub_domain, te, ttl)
     delivery = probe.trace(attach(name), wanted)
     _conclude(delivery, tree_text(source, delivery.crossings), as_json)
 
@@ -86,10 +86,9 @@ def ping(
 ) -> None:
     """Send one BIER packet that each receiver answers, and time the round trips."""
     from bierlab.backends.lab import probe
-    from bierlab.cli.lab_text import columns
     from bierlab.units import format_time
 
-    wanted = probe.Probe(source, receivers or (), entropy, bsl, sub_domain, te)
+    wanted = probe.Probe(source, host_names(receivers), entropy, bsl, sub_domain, te)
     times_s = probe.ping(attach(name), wanted)
     if as_json:
         print_json({"round_trip_s": times_s})

@@ -1,14 +1,15 @@
 """`bierlab run` and `bierlab demo`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 from bierlab.errors import BadInput, RunFailed
 from bierlab.experiment.spec import DEFAULT_SIZE, DEFAULT_TOPOLOGY, Experiment, size_range
-from bierlab.files import check_writable
+from bierlab.files import check_apart, check_writable
+from bierlab.units import format_rate, format_span
 
 if TYPE_CHECKING:
     from bierlab.experiment.runner import Prepared
@@ -24,7 +25,9 @@ _RANGE = "minbytes", "maxbytes", "stepfactor"
 def run(
     op: Annotated[str, typer.Argument(help=_OPS)],
     topo: Annotated[str, Option(help="A file, a shipped name or a generator.")] = DEFAULT_TOPOLOGY,
-    algo: Annotated[str, Option(help="Algorithms, with commas; all if left out.")] = "",
+    algo: Annotated[
+        list[str] | None, Option(help="Algorithms, with commas; all if left out.")
+    ] = None,
     backend: Backend = "auto",
     size: Annotated[
         str | None, Option(help=f"As in nccl-tests; {DEFAULT_SIZE} if left out.")
@@ -66,26 +69,23 @@ def run(
     experts: Annotated[int | None, Option(help="MoE: how many experts.")] = None,
     top_k: Annotated[int | None, Option(help="MoE: experts for each token.")] = None,
     token_bytes: Annotated[str | None, Option(help="MoE: a token's size in dispatch.")] = None,
-    tokens: Annotated[int | None, Option(help="MoE: generated tokens for each rank.")] = None,
+    tokens: Annotated[int | None, Option(help="MoE: tokens for each rank.")] = None,
     skew: Annotated[float | None, Option(help="MoE: how uneven generated routing is.")] = None,
 ) -> None:
     """Run a collective, check every byte, and print time and bytes beside the lower bound."""
-    given = {key: value for key, value in locals().items() if value not in (None, "")}
-    given.pop("op", None)
+    given = {key: value for key, value in locals().items() if value is not None}
     from bierlab.cli import progress
     from bierlab.experiment.runner import prepare
 
-    if given.pop("json", None) and json:
+    experiment, inputs = _experiment(given), [topo, trace, model, ocs, p4]
+    if json:
         check_writable(json)
-    if given.pop("report", None) and report:
+        check_apart(json, [*inputs, report])
+    if report:
         from bierlab.report.page import check_page_path, write_report
 
         check_page_path(report)
-    if span := {key: given.pop(key) for key in _RANGE if key in given}:
-        if size or not (minbytes and maxbytes):
-            raise BadInput("give either --size, or both -b and -e, as in -b 64K -e 16M -f 2")
-        given["size"] = size_range(**span)
-    prepared = prepare(Experiment(op, **given))
+    prepared = prepare(experiment)
     _announce(prepared)
     with progress.shown() as advance:
         results = prepared.run(advance)
@@ -116,12 +116,24 @@ def demo(backend: Backend = "auto") -> None:
     print(f"\n{outcome}. Next: bierlab run --help")
 
 
-def _announce(prepared: "Prepared") -> None:
-    from bierlab.units import format_rate
+def _experiment(given: dict[str, Any]) -> Experiment:
+    """`given` are the options of `run` that have a value."""
+    options = {key: value for key, value in given.items() if key not in ("json", "report")}
+    if "algo" in options:
+        options["algo"] = ",".join(options["algo"])
+    # An unset shell variable must not quietly stand for the default.
+    if empty := [key for key, value in options.items() if value == "" and key != "op"]:
+        raise BadInput(f"--{empty[0].replace('_', '-')} is empty; give it a value or leave it out")
+    if span := {key: options.pop(key) for key in _RANGE if key in options}:
+        if "size" in options or not span.keys() >= {"minbytes", "maxbytes"}:
+            raise BadInput("give either --size, or both -b and -e, as in -b 64K -e 16M -f 2")
+        options["size"] = size_range(**span)
+    return Experiment(**options)
 
+
+def _announce(prepared: "Prepared") -> None:
     topology = prepared.topology
-    rates = sorted({link.rate_bps or 0 for link in topology.links})
-    span = " to ".join(dict.fromkeys(map(format_rate, (rates[0], rates[-1]))))
+    span = format_span((link.rate_bps or 0 for link in topology.links), format_rate)
     print(f"back end: {prepared.choice.backend} ({prepared.choice.why})")
     print(f"{topology.name}: {len(topology.hosts)} hosts, links of {span}", flush=True)
 

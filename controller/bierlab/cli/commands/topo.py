@@ -1,12 +1,12 @@
 """`bierlab topo`."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bierlab.cli.lab_options import Json, print_json
 from bierlab.errors import BadInput
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ Spec = Annotated[
         metavar="TOPO", help="A file, a shipped name, or a generator such as fat-tree:k=4."
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @topo.command("list")
@@ -32,7 +31,7 @@ def list_(as_json: Json = False) -> None:
 
     listings = list_topologies()
     if as_json:
-        print(json.dumps([asdict(listing) for listing in listings], indent=2))
+        print_json([asdict(listing) for listing in listings])
         return
     for listing in listings:
         given = ",".join(f"{key}={value or 'N'}" for key, value in listing.parameters.items())
@@ -59,7 +58,7 @@ def show(
         draw_topology(topology, out)
     summary = summarise(topology)
     if as_json:
-        print(json.dumps(asdict(summary), indent=2))
+        print_json(asdict(summary))
         return
     print(summary.name)
     for label, value in (_rows(summary) | {"drawing": out or "add --out FILE.png"}).items():

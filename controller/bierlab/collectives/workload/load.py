@@ -53,11 +53,11 @@ def load_workload(
 def _resized(named: Model | None, experts: int | None, top_k: int | None) -> Model:
     if not (experts or top_k):
         return named or DEFAULT
-    base = named or replace(DEFAULT, name="MoE", groups=None)
+    base = named or replace(DEFAULT, name="generated routing", groups=None)
     experts = experts or base.experts
     top_k = top_k or min(base.top_k, experts)
-    name = f"{base.name}, top-{top_k} of {experts} experts"
-    return replace(replace(base, experts=experts, top_k=top_k), name=name)
+    resized = replace(base, experts=experts, top_k=top_k)
+    return resized if named in (None, resized) else replace(resized, name=f"{base.name}, resized")
 
 
 def _generated(model: Model, tokens: int, skew: float, seed: int) -> Workload:

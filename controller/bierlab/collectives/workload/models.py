@@ -1,6 +1,5 @@
 """The shape of an MoE layer, from a preset or a Hugging Face config.json."""
 
-import os
 import re
 from dataclasses import dataclass
 from math import ceil
@@ -12,6 +11,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 from bierlab.collectives.workload import MAX_EXPERTS, MAX_TOP_K
 from bierlab.documents import Document, validate
 from bierlab.errors import BadInput, unknown
+from bierlab.files import is_file
 
 EXPERT_KEYS = ("n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts")
 TOP_K_KEYS = (
@@ -88,9 +88,9 @@ PRESETS = (
 def load_model(spec: str | Path) -> Model:
     """A preset by its name or family (`mixtral`), a config.json, or the folder that holds one."""
     text = str(spec)
-    if os.path.isdir(text) and os.path.isfile(config := Path(text, "config.json")):  # noqa: PTH112, PTH113
+    if is_file(config := Path(text, "config.json")):
         return _read(config)
-    if os.path.isfile(text) or text.lower().endswith(".json"):  # noqa: PTH113
+    if is_file(text) or text.lower().endswith(".json"):
         return _read(Path(text))
     for preset in PRESETS:
         words = preset.name.split("-")

@@ -1,7 +1,6 @@
 """Traces in NumPy's files and in JSON, and the choice of reader."""
 
 import json
-import os
 import re
 import zipfile
 import zlib
@@ -18,7 +17,7 @@ from bierlab.collectives.workload.trace import Contents, Layer
 from bierlab.collectives.workload.trace_checks import Trace, pick
 from bierlab.collectives.workload.trace_table import read_table
 from bierlab.errors import BadInput, unknown
-from bierlab.files import DATA, read_text
+from bierlab.files import DATA, is_file, read_text
 
 MAX_TEXT_BYTES = 128 << 20
 MAX_ARRAY_BYTES = 1 << 30
@@ -51,7 +50,7 @@ def read_trace(spec: str | Path, layer: int | None = None) -> Trace:
 
 
 def _located(spec: str | Path) -> Path:
-    if Path(spec).suffix or os.path.isfile(spec):  # noqa: PTH113
+    if Path(spec).suffix or is_file(spec):
         return Path(spec)
     if (name := str(spec).lower()) not in shipped_traces():
         raise BadInput(f"{unknown('trace', str(spec), shipped_traces())} (or give a file's path)")

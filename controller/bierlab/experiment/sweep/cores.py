@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-REAL_TIME = "bmv2", "builtin"
+from bierlab.backends.lab.spec import BACKENDS as IN_MININET
+
 LOCKS = Path("/tmp/bierlab-cores")
 """Not under TMPDIR, which batch systems set apart for each job on one machine."""
 
@@ -16,7 +17,7 @@ def claimed(backend: str) -> Iterator[None]:
     """Points in virtual time share the cores. Those that come later queue behind a lab."""
     with ExitStack() as stack:
         with _locked(LOCKS.with_suffix(".queue"), fcntl.LOCK_EX):
-            mode = fcntl.LOCK_EX if backend in REAL_TIME else fcntl.LOCK_SH
+            mode = fcntl.LOCK_EX if backend in IN_MININET else fcntl.LOCK_SH
             stack.enter_context(_locked(LOCKS.with_suffix(".lock"), mode))
         yield
 

@@ -1,7 +1,6 @@
 """Names a point by all that decides its result, so that a stale one is never taken up again."""
 
 import json
-import os
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -11,6 +10,7 @@ import bierlab
 from bierlab.errors import BadInput
 from bierlab.experiment.spec import Experiment
 from bierlab.experiment.sweep.grid import QUANTITIES, Settings
+from bierlab.files import is_file
 from bierlab.program import compile_p4, shipped
 from bierlab.topology.load import shipped_topologies
 
@@ -22,8 +22,7 @@ _PRESENTATION = "cli", "report", "torch_backend"
 def file_in(value: str) -> Path | None:
     """The file that an option's value names by its full path, as `/my.py:n=5` or a folder may."""
     names = value, value.rpartition(":")[0], f"{value}/config.json"
-    # Path.is_file raises on a name that is too long.
-    found = (Path(name) for name in names if os.path.isfile(name))  # noqa: PTH113
+    found = (Path(name) for name in names if is_file(name))
     return next((path for path in found if path.is_absolute()), None)
 
 

@@ -1,5 +1,6 @@
 """From a sweep file to its points, every one checked before the first runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from bierlab.experiment.runner import prepare
 from bierlab.experiment.spec import DEFAULT_TOPOLOGY, Experiment
 from bierlab.experiment.sweep import identity
 from bierlab.experiment.sweep.grid import Settings, check_count, combinations
+from bierlab.topology import link_options
 from bierlab.topology.load import load_topology
 
 
@@ -25,6 +27,8 @@ class Point:
     settings: Settings
     key: str
     """Changes with anything that could change the result."""
+    overridden: Sequence[str]
+    """The link options that its topology sets on every link."""
 
 
 class Run(NamedTuple):
@@ -39,6 +43,7 @@ class _Checked(NamedTuple):
     choice: Choice
     cases: list[Settings]
     skipped: dict[str, str]
+    overridden: list[str]
 
 
 def read_runs(path: Path, progress: Progress) -> list[Run]:
@@ -76,7 +81,7 @@ class _Checker:
         }
         as_typed = dict(zip(settings.get("algo", ()), typed.get("algo", ()), strict=True))
         try:
-            choice, cases, skipped = self._check(settings)
+            choice, cases, skipped, overridden = self._check(settings)
         except BadInput as error:
             raise BadInput(f"with {label(typed)}: {error}") from None
         points = []
@@ -85,7 +90,7 @@ class _Checker:
             if (key := identity.key(settings | own, self._digest)) not in self._keys:
                 self._keys.add(key)
                 algo = as_typed[own["algo"]] if identity.file_in(own["algo"]) else own["algo"]
-                points.append(Point(typed | own | {"algo": algo}, settings | own, key))
+                points.append(Point(typed | own | {"algo": algo}, settings | own, key, overridden))
         return Run(points, choice.why, skipped)
 
     def _placed(self, value: str | list[str]) -> str | list[str]:
@@ -107,5 +112,6 @@ class _Checker:
                 | ({"size": case.collective.size_bytes} if "size" in settings else {})
                 for case in prepared.cases
             ]
-            self._checked[known] = _Checked(prepared.choice, cases, prepared.skipped)
+            overridden = link_options.overridden(topology)
+            self._checked[known] = _Checked(prepared.choice, cases, prepared.skipped, overridden)
         return self._checked[known]

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from bierlab.backends.lab.spec import BACKENDS as IN_MININET
 from bierlab.errors import BadInput
 from bierlab.experiment.measure import Progress
 from bierlab.experiment.sweep import cluster, local, tables
-from bierlab.experiment.sweep.cores import REAL_TIME
 from bierlab.experiment.sweep.outcome import Outcome, saved
 from bierlab.experiment.sweep.points import Point, Run, read_runs
 from bierlab.experiment.sweep.tables import SweepResults
@@ -41,7 +41,7 @@ class Sweep:
             raise BadInput("--jobs must be 1 or more, and is for local cores, not --scheduler")
         waiting = [point for point in self.points if point.key not in self.outcomes]
         # Labs come last, so that the other points are not held up each time one takes the machine.
-        waiting.sort(key=lambda point: point.settings["backend"] in REAL_TIME)
+        waiting.sort(key=lambda point: point.settings["backend"] in IN_MININET)
         with ExitStack() as stack:
             if scheduler and waiting:
                 replies = cluster.outcomes(

@@ -88,7 +88,7 @@ def as_csv(points: Sequence[Point], outcomes: Mapping[str, Outcome]) -> str:
 def _row(point: Point, options: Sequence[str], outcome: Outcome) -> Row:
     rate_bps, delay_s = LINK_DEFAULTS[point.typed["backend"]]
     values = {name: getattr(Experiment, name, None) for name in options}
-    values |= {"link_rate": rate_bps, "link_delay": delay_s}
+    values |= {"link_rate": rate_bps, "link_delay": delay_s} | dict.fromkeys(point.overridden)
     values |= {name: normalised(name, value) for name, value in point.typed.items()}
     row = {_WITH_UNIT.get(name, name): value for name, value in values.items()}
     row |= {"status": outcome.status, **dict.fromkeys(_FIGURES)}
