@@ -7,7 +7,6 @@ import random
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import tables
@@ -76,8 +75,7 @@ def shocks(only: str = "", labs: int = 100, kills: int = 30, seed: int = 0):
     tables.require(set(names) - set(scenarios) and f"choose from {', '.join(scenarios)}")
     yield "Scenario", f"Outcome, on {' and '.join(backends)}", "Count"
     for name in names:
-        with redirect_stdout(sys.stderr):
-            counts = +scenarios[name]()
+        counts = +scenarios[name]()
         yield from ((f"`{name}`", *each) for each in sorted(counts.items()))
 
 

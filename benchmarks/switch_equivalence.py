@@ -7,7 +7,6 @@ Target in this process, which tells how many copies to wait for before the next 
 import itertools
 import operator
 import sys
-from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -32,7 +31,6 @@ BURST_FRAMES = 16
 # A frame with no copy may still change a register. This one ends each burst, and comes out once
 # all before it are done.
 ECHO = bytes(Ether(**MACS) / Tunnel(route=1) / bytes(20))
-say = partial(print, file=sys.stderr)
 
 
 def deliverable(frame):
@@ -69,11 +67,11 @@ def differences(command, flags, entries, script, drops):
             for frame in frames:
                 switch.ends[port].send(frame)
             if sorted(switch.receive(len(expected))) != expected:
-                say(command[-1], *flags, "differs:", port, *map(bytes.hex, frames))
+                print(command[-1], *flags, "differs:", port, *map(bytes.hex, frames))
                 found += 1
         late, counted = switch.receive(1, timeout_s=1), device.counter("drops")
         if late or counted != drops:
-            say(command[-1], *flags, f"sent {len(late)} more, and counted {counted}, not {drops}")
+            print(command[-1], *flags, f"sent {len(late)} more, and counted {counted}, not {drops}")
             found += 1
         return found
 

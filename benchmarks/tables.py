@@ -6,6 +6,7 @@ It prints Markdown, and exits with 1 if a cell begins with FAULT, or 2 if a tool
 import functools
 import re
 import sys
+from contextlib import redirect_stdout
 
 import typer
 
@@ -48,10 +49,11 @@ def main(*tables):
 def _printing(table):
     @functools.wraps(table)
     def command(**options):
-        faulty = False
-        for line in markdown(table(**options)):
-            print(line, flush=True)
-            faulty |= "| FAULT" in line
+        faulty, output = False, sys.stdout
+        with redirect_stdout(sys.stderr):  # Whatever else is printed stays out of the table.
+            for line in markdown(table(**options)):
+                print(line, file=output, flush=True)
+                faulty |= "| FAULT" in line
         sys.exit(faulty)
 
     return command
