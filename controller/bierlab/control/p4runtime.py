@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,11 @@ from google.rpc import status_pb2
 from p4.v1 import p4runtime_pb2
 from p4runtime_sh.p4runtime import P4RuntimeClient, SSLOptions
 
+from bierlab.control import encoding
 from bierlab.errors import BadInput, RunFailed
 from bierlab.files import read_text
 from bierlab.program import P4Program
-from bierlab.switch.codec import Codec
-from bierlab.switch.entries import Entry, MulticastGroup, Update
+from bierlab.switch.entries import Entry, Update
 from bierlab.topology.graph import Remote
 
 _DEADLINE_S = 60
@@ -72,11 +71,10 @@ class P4RuntimeDevice:
 
     def __init__(self, remote: Remote, program: P4Program, timeout_s: float = 10) -> None:
         self.remote = remote
-        self._codec = _codec(program.p4info_text)
-        self._cookie = int(program.sha256[:16], 16)
+        self._codec = encoding.codec_of(program)
+        self._cookie = encoding.cookie(program)
         self._client = _Client(remote.device_id, remote.address, None, ssl_options=_tls(remote))
-        # Takes bytes, so that an update that many switches need is encoded once.
-        self._write = self._client.channel.unary_unary("/p4.v1.P4Runtime/Write")
+        self._write = self._taking_bytes("Write")
         try:
             with self._failing("connect to"):
                 self._wait_until_reachable(timeout_s)
@@ -105,7 +103,7 @@ class P4RuntimeDevice:
             return False
 
     def write(self, updates: Iterable[Update]) -> None:
-        encoded = [_encoded(self._codec, update) for update in updates]
+        encoded = [encoding.update(self._codec, update) for update in updates]
         with self._failing("write to"):
             for start in range(0, len(encoded), _BATCH_UPDATES):
                 self._write_batch(b"".join(encoded[start : start + _BATCH_UPDATES]))
@@ -149,13 +147,12 @@ class P4RuntimeDevice:
         return int(reply.config.cookie.cookie)
 
     def _load(self, program: P4Program) -> None:
-        request = p4runtime_pb2.SetForwardingPipelineConfigRequest(
-            action="VERIFY_AND_COMMIT", **self._client.sender()
-        )
-        request.config.p4info.CopyFrom(self._codec.p4info)
-        request.config.p4_device_config = program.bmv2_json.encode()
-        request.config.cookie.cookie = self._cookie
-        self._client.stub.SetForwardingPipelineConfig(request, _DEADLINE_S)
+        sender = p4runtime_pb2.SetForwardingPipelineConfigRequest(**self._client.sender())
+        request = sender.SerializeToString() + encoding.pipeline(program)
+        self._taking_bytes("SetForwardingPipelineConfig")(request, _DEADLINE_S)
+
+    def _taking_bytes(self, call: str) -> Any:
+        return self._client.channel.unary_unary(f"/p4.v1.P4Runtime/{call}")
 
     def _write_batch(self, updates: bytes) -> None:
         try:
@@ -179,27 +176,6 @@ class P4RuntimeDevice:
         except grpc.RpcError as error:
             address = self.remote.address
             raise RunFailed(f"cannot {verb} the switch at {address}: {_cause(error)}") from None
-
-
-@lru_cache(maxsize=4)
-def _codec(p4info_text: str) -> Codec:
-    return Codec(p4info_text)
-
-
-def _encoded(codec: Codec, update: Update) -> bytes:
-    """Switches share their many multicast groups. Table entries differ, and would only pile up."""
-    shared = isinstance(update.entry, MulticastGroup)
-    return (_encode_once if shared else _encode)(codec, update)
-
-
-def _encode(codec: Codec, update: Update) -> bytes:
-    """A WriteRequest with one update. Protobuf merges messages that are laid end to end."""
-    request = p4runtime_pb2.WriteRequest()
-    codec.encode_update(update, request.updates.add())
-    return bytes(request.SerializeToString())
-
-
-_encode_once = lru_cache(maxsize=16384)(_encode)
 
 
 def _tls(remote: Remote) -> Any:
