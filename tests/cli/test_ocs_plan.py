@@ -39,6 +39,7 @@ def test_a_pairing_is_the_same_however_it_is_typed(tmp_path):
     [
         (PROBLEM, ["--ocs", "static"], "3 pairings for 2 planes"),
         (PROBLEM, ["--ocs", "swat"], "did you mean 'swot'"),
+        (PROBLEM, ["--time-limit", "5s"], "applies only to --exact"),
         (PROBLEM, ["--plot", "plan.doc"], "end its name in .png"),
         (PROBLEM | {"plane": 2}, [], "did you mean 'planes'"),
         (PROBLEM | {"planes": 0}, [], "planes: should be greater than or equal to 1"),

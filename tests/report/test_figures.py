@@ -55,6 +55,7 @@ def test_a_trend_keeps_every_number_of_ranks_however_its_size_was_rounded():
     (trend,) = trends(studies(runs))
     drawn = {(ranks, result.size_bytes) for ranks, result in trend.points}
     assert drawn == {(4, 1048576), (12, 1048560), (47, 1048476)}
+    assert trend.held["size"] == "1 MiB"
 
 
 def test_a_cpu_limited_time_is_marked_on_lines_and_bars():

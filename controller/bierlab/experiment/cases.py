@@ -78,7 +78,8 @@ def collectives(experiment: Experiment, ranks: int) -> list[Collective]:
 def _sizes(experiment: Experiment) -> list[int]:
     size = DEFAULT_SIZE if experiment.size is None else experiment.size
     sizes = [
-        quantity("size", s, parse_size) for s in ([size] if isinstance(size, int | str) else size)
+        quantity("size", s, parse_size)
+        for s in ([size] if isinstance(size, int | float | str) else size)
     ]
     if not sizes or min(sizes) < 1:
         raise BadInput("--size must be 1 byte or more")

@@ -1,9 +1,10 @@
 """What to run. The fields are the options of `bierlab run`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 from bierlab.errors import BadInput
 from bierlab.topology.graph import Topology
@@ -52,6 +53,8 @@ class Experiment:
     skew: float | None = None
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            object.__setattr__(self, field.name, _plain(getattr(self, field.name)))
         if self.iters < 1:
             raise BadInput("--iters must be 1 or more")
         if self.seed < 0:
@@ -62,6 +65,13 @@ class Experiment:
         for name in names:
             if getattr(self, name) != getattr(Experiment, name):
                 raise BadInput(f"--{name.replace('_', '-')} {reason}")
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's values and ranges as Python's numbers and lists, which a result file can hold."""
+    if isinstance(value, list | range):
+        return list(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def size_range(minbytes: int | str, maxbytes: int | str, stepfactor: int = 2) -> list[int]:

@@ -52,9 +52,9 @@ class _File(Section):
     baselines_us: Any = None
 
 
-def read_problem(path: Path) -> Problem:
+def read_problem(path: Path | str) -> Problem:
     """A JSON or YAML file with one problem."""
-    return _read(path)[0]
+    return _read(Path(path))[0]
 
 
 def read_shares(path: Path) -> tuple[Problem, Shares]:

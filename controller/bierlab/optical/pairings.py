@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bierlab.collectives.collective import Collective
-from bierlab.collectives.registry import Fabric, algorithms
+from bierlab.collectives.registry import Fabric, find
 from bierlab.collectives.schedule import NOBODY, Schedule
-from bierlab.errors import BadInput, unknown
+from bierlab.errors import BadInput
 from bierlab.optical.problem import Step
 from bierlab.topology.load import load_topology
 
@@ -52,10 +52,8 @@ def _as_pairing(writes: Schedule, ranks: int) -> tuple[Pairing, int] | None:
 
 def steps_of(collective: Collective, algo: str) -> tuple[Step, ...]:
     """The steps of a registered algorithm, for a Problem."""
-    known = algorithms(collective.op)
-    if algo not in known:
-        raise unknown(f"{collective.op} algorithm", algo, known)
+    build = find(collective.op, algo)
     fabric = Fabric(load_topology(f"single-switch:hosts={collective.ranks}"))
-    if stepped := in_pairings(known[algo](collective, fabric), collective.ranks):
+    if stepped := in_pairings(build(collective, fabric), collective.ranks):
         return stepped.steps
     raise BadInput(f"{algo} does not pair the ranks off in steps, so it has no circuit plan")

@@ -143,7 +143,8 @@ def _trend(axis: Axis, held: dict[str, Any], placed: list[tuple[float, Study]]) 
         if abs(nearest - shared_bytes) < rounding_bytes:
             points += [(place, r) for r in study.results if _size_asked(r) == nearest]
     if len({place for place, _ in points}) > 1:
-        size = {"size": units.format_size(shared_bytes)} if shared_bytes else {}
+        size_bytes = max(_size_asked(result) for _, result in points)
+        size = {"size": units.format_size(size_bytes)} if size_bytes else {}
         yield Trend(axis, held | size, points)
 
 

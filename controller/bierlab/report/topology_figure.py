@@ -77,9 +77,9 @@ def topology_figure(
     return figure
 
 
-def draw_topology(topology: Topology, path: Path) -> None:
+def draw_topology(topology: Topology, path: Path | str) -> None:
     """Write a PNG, SVG or PDF, as the suffix says."""
-    check_figure_path(path)
+    check_figure_path(path := Path(path))
     save_figure(topology_figure(topology), path)
 
 

@@ -187,3 +187,8 @@ def test_a_real_mixtral_trace_reads_as_json_reads_it():
     workload = load_workload(16, trace=MIXTRAL, layer=31)
     assert workload.experts == 8
     assert workload.topk_ids.tolist() == json.loads(MIXTRAL.read_text())["31"]
+
+
+def test_a_row_of_units_does_not_replace_the_header(tmp_path):
+    (file := tmp_path / "units.csv").write_text("expert_0,expert_1,w0,w1\n-,-,%,%\n3,5,75,25\n")
+    assert load_workload(1, trace=file).topk_ids.tolist() == [[3, 5]]

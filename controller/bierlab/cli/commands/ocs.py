@@ -81,15 +81,20 @@ def plan(
     file: Annotated[Path, typer.Argument(help="A problem, such as examples/figure5.json.")],
     policy: Annotated[str, typer.Option("--ocs", help="static, strawman or swot.")] = "swot",
     exact: Annotated[bool, typer.Option("--exact", help="Prove optimality with HiGHS.")] = False,
-    time_limit: Annotated[str, typer.Option(help="When --exact gives up.")] = "60s",
+    time_limit: Annotated[
+        str | None, typer.Option(help="When --exact gives up; 60s if left out.")
+    ] = None,
     json_file: Annotated[Path | None, typer.Option("--json", help="Write the plan here.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw it: a .png, .svg or .pdf file.")] = None,
 ) -> None:
     """Split a collective's steps over optical planes, so that switching overlaps sending."""
     from bierlab.optical.files import plan_as_dict, read_problem
-    from bierlab.optical.plan import baseline_times_s, make_exact_plan, make_plan
+    from bierlab.optical.plan import EXACT_LIMIT_S, baseline_times_s, make_exact_plan, make_plan
 
-    policy, limit_s = policy.casefold(), parse_time(time_limit)
+    policy = policy.casefold()
+    limit_s = EXACT_LIMIT_S if time_limit is None else parse_time(time_limit)
+    if time_limit and not exact:
+        raise BadInput("--time-limit applies only to --exact; the search's effort is fixed")
     if exact and policy != "swot":
         raise BadInput(f"--exact finds the best swot plan; leave out --exact or --ocs {policy}")
     if json_file:

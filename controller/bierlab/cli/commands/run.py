@@ -74,6 +74,7 @@ def run(
 ) -> None:
     """Run a collective, check every byte, and print time and bytes beside the lower bound."""
     given = {key: value for key, value in locals().items() if value is not None}
+    _skip_scapy_routes()
     from bierlab.cli import progress
     from bierlab.experiment.runner import prepare
 
@@ -114,6 +115,13 @@ def demo(backend: Backend = "auto") -> None:
             _check(results)
     outcome = "No data moved" if parts[0].choice.backend == "model" else "Every byte was checked"
     print(f"\n{outcome}. Next: bierlab run --help")
+
+
+def _skip_scapy_routes() -> None:
+    """On import, Scapy's layers read this machine's routes: 7% of a small run, and never used."""
+    from scapy.config import conf
+
+    conf.route_autoload = conf.route6_autoload = False
 
 
 def _experiment(given: dict[str, Any]) -> Experiment:

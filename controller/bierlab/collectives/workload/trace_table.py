@@ -130,7 +130,8 @@ def _find_header(sample: list[Row]) -> tuple[list[str], int]:
         elif len(numbers) * 2 >= len(filled) == len(sample[-1][1]) and not _is_comment(cells):
             raise BadInput(f"line {line}: {reprlib.repr(cells)} is neither a header nor numbers")
         elif not numbers and _could_head(cells, sample[-1][1]):
-            header = cells
+            # A row of units or remarks may lie under the names.
+            header = header if _names_ids(header) and not _names_ids(cells) else cells
     raise BadInput("no rows of expert ids were found; name their columns expert_0, expert_1, ...")
 
 
