@@ -10,7 +10,7 @@ import bierlab
 from bierlab.backends.lab.circuits import set_circuits
 from bierlab.backends.lab.needs import missing
 from bierlab.optical.circuits import adding, circuits_of, connect
-from bierlab.units import format_time
+from bierlab.units import format_span, format_time
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.streams import Stream
@@ -43,7 +43,7 @@ def figure_5():
                 format_time(planned_s),
                 format_time(result.completion_s) + " (CPU)" * result.cpu_limited,
                 f"{result.completion_s / planned_s - 1:+.1%}",
-                " to ".join(dict.fromkeys(map(format_time, (min(darks_s), max(darks_s))))),
+                format_span(darks_s, format_time),
             )
 
 
