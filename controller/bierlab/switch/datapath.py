@@ -74,6 +74,7 @@ class Datapath:
     def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
         self._settings, self._say = settings, say
         self._indexes = ports.ifindexes(settings.interfaces)
+        # Only held: the interfaces are promiscuous until this socket closes.
         self._promiscuous = self._indexes and ports.listen_to_all(self._indexes)
         self._ports: UserPorts | KernelPorts | None = None
         self._started = threading.Event()

@@ -5,7 +5,7 @@ priority), best first, and one hash table of records. A lookup hashes the masked
 and stops at the first hit. An exact table has one shape, and an LPM table one for each length.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -77,6 +77,10 @@ class Array(NamedTuple):
 
 
 REPLICAS = Array(SESSIONS + 4 * (MAX_ID + 1), 8, 2 * MAX_REPLICAS)
+
+
+def has_priorities(match_kinds: Iterable[str]) -> bool:
+    return any(kind not in ("exact", "lpm") for kind in match_kinds)
 
 
 class KeyField(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 from google.protobuf import text_format
 from p4.config.v1 import p4info_pb2
 
+from bierlab.switch.layout import has_priorities
 from bierlab.switch.schema import Action, Counter, Field, Schema, Table
 from bierlab.switch.status import Refused, unsupported
 
@@ -74,5 +75,5 @@ def _table(table: Any, actions: dict[int, Action]) -> Table:
         default_only=with_scope(p4info_pb2.ActionRef.DEFAULT_ONLY),
         table_only=with_scope(p4info_pb2.ActionRef.TABLE_ONLY),
         is_const=table.is_const_table,
-        has_priorities=any(field.kind not in ("exact", "lpm") for field in fields),
+        has_priorities=has_priorities(field.kind for field in fields),
     )

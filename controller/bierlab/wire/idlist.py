@@ -1,7 +1,7 @@
 """A list of BFR-ids in place of the bitstring, for a few receivers in many SIs.
 
-This is our extension of RFC 8296. The header is the one for 256 bits, with a length code that the
-RFC leaves unassigned, and the bits are 16 lanes that each hold a BFR-id or 0.
+This is our extension of RFC 8296. The header is the one for 256 bits, and the bits are 16 lanes
+that each hold a BFR-id or 0. Section 2.1.2 forbids its length code, so other routers discard it.
 """
 
 from collections.abc import Iterable

@@ -6,7 +6,7 @@ from typing import Any
 from bierlab.switch.layout import Fault
 from bierlab.switch.lowering import numbers, widths
 from bierlab.switch.lowering.code import Code
-from bierlab.switch.lowering.headers import Header, Stack, Union
+from bierlab.switch.lowering.headers import VALID_FIELD, Header, Stack, Union
 from bierlab.switch.lowering.numbers import Number
 from bierlab.switch.lowering.packet import Packet
 from bierlab.switch.lowering.places import Place
@@ -189,7 +189,7 @@ class Expressions:
             return self.packet.headers[value[0]], value[1]
         if kind == "access_field":
             header = self.header_like(value["left"])
-            return header, [*header.type.fields, "$valid$"][value["right"]]
+            return header, [*header.type.fields, VALID_FIELD][value["right"]]
         if kind not in ("stack_field", "union_stack_field"):
             raise unsupported(f"an assignment to {kind}")
         stack = self.packet.stacks[value[0]]

@@ -9,7 +9,7 @@ from functools import cache, reduce
 
 from bierlab.switch.layout import limbs
 from bierlab.switch.lowering.code import Address, Code
-from bierlab.switch.lowering.words import Word
+from bierlab.switch.lowering.words import Word, signed
 
 
 class Number:
@@ -156,7 +156,7 @@ def _window(a: Number, first: int, end: int, moved: Word, spill: bool) -> Callab
     if moved.constant is not None and (not spill or a.length <= 2):
         for index in range(a.length if spill else 0):
             a.limb(index)
-        step = moved.constant - (moved.constant >> 63 << 64)
+        step = signed(moved.constant)
         return lambda index: a.limb(index + step)
     spare: Address = code.unit.allocate(8 * 2 * (end - first))
     for index in range(first, end):
@@ -185,7 +185,7 @@ def equal(a: Number, b: Number) -> Word:
 
 def wrap_signed(a: Number, bits: int) -> Number:
     """The low `bits` bits of `a`, read as a signed number."""
-    top, unused = divmod(bits - 1, 64)[0], -bits % 64
+    top, unused = (bits - 1) // 64, -bits % 64
 
     def limb(index: int) -> Word:
         return (a.limb(index) << unused).signed_shift(unused) if index == top else a.limb(index)

@@ -131,7 +131,7 @@ class Source:
     def _initial(self, table: Any, key: tuple[KeyField, ...]) -> tuple[Row, ...]:
         """In the JSON the lowest priority wins, and in P4Runtime the highest."""
         entries = sorted(table.get("entries", ()), key=lambda each: each.get("priority", 0))
-        ranked = any(field.kind not in ("exact", "lpm") for field in key)
+        ranked = layout.has_priorities(field.kind for field in key)
         return tuple(
             self._row(
                 table,

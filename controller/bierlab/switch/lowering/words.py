@@ -10,7 +10,7 @@ I64 = ir.IntType(64)
 ONES = 2**64 - 1
 
 
-def _signed(value: int) -> int:
+def signed(value: int) -> int:
     return value - (value >> 63 << 64)
 
 
@@ -25,7 +25,7 @@ _FOLD: dict[str, Callable[[int, int], int]] = {
     "xor": operator.xor,
     "shl": operator.lshift,
     "lshr": operator.rshift,
-    "ashr": lambda value, count: _signed(value) >> count,
+    "ashr": lambda value, count: signed(value) >> count,
 }
 _COMPARE = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 _NEUTRAL = {"and_": ONES, "mul": 1, "udiv": 1, "urem": None}
@@ -39,7 +39,7 @@ class Word:
     def __init__(self, builder: Any, value: Any, flag: Any = None) -> None:
         self._builder = builder
         self.constant: int | None = value & ONES if isinstance(value, int) else None
-        self.ir = value if self.constant is None else I64(_signed(self.constant))
+        self.ir = value if self.constant is None else I64(signed(self.constant))
         self._flag = flag
 
     @property
