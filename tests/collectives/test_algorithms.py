@@ -98,6 +98,33 @@ def assert_right_by_hops(op, topo):
     assert case.collective.check(dataset, memory).wrong == 0
 
 
+RAILS = "rail-only:servers=3,gpus=3", "multi-plane:servers=3", "photonic-rails:servers=3"
+
+
+@pytest.mark.parametrize("topo", RAILS)
+@pytest.mark.parametrize("op", ["moe-dispatch", "moe"])
+def test_relays_on_rails_send_one_copy_to_each_server(op, topo):
+    topology = load_topology(topo)
+    gpus = len(topology.hosts) // 3
+    options = {"tokens": 5, "experts": 30, "top_k": 4, "token_bytes": 16}
+    for case in cases(Experiment(op, algo="per-leaf,per-server", **options), topology)[0]:
+        collective, schedule = case.collective, case.schedule
+        dataset = collective.dataset(np.random.default_rng(0))
+        assert collective.check(dataset, carried_out(collective, schedule, dataset)).wrong == 0
+        between = schedule.sender // gpus != schedule.receiver // gpus
+        dispatch = getattr(collective, "dispatch", collective)
+        copies = dispatch.crossing(np.arange(3 * gpus) // gpus)[0].sum() // 16
+        assert between.sum() == copies * (2 if op == "moe" else 1)
+        if case.algo == "per-server":
+            assert not ((schedule.sender - schedule.receiver) % gpus)[between].any()
+
+
+@pytest.mark.parametrize("topo", ["leaf-spine", "leaf-spine:hosts=1,spines=2", "torus", "optical"])
+def test_a_fabric_without_rails_has_no_relay_on_them(topo):
+    found, skipped = cases(Experiment("moe-dispatch", tokens=1), load_topology(topo))
+    assert "per-server" not in {*skipped, *(case.algo for case in found)}
+
+
 def test_the_check_counts_each_byte_that_differs():
     op = AllGather(4, 64)
     dataset = op.dataset(np.random.default_rng(0))

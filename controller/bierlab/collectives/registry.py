@@ -32,6 +32,30 @@ class Fabric:
         switches = [self.topology.attachment[host.name].node for host in self.topology.hosts]
         return np.unique(switches, return_inverse=True)[1]
 
+    @cached_property
+    def server(self) -> Ints:
+        """For each rank, a number for the ranks that it reaches most cheaply.
+
+        Those are the ranks on its leaf. Where each rank has a switch of its own, as on rails, they
+        are those whose widest links end at one switch that has no host: the scale-up switch.
+        """
+        topology = self.topology
+        own = [topology.attachment[host.name].node for host in topology.hosts]
+        hubs = {name: name for name in own}
+        if len(hubs) < len(own):
+            return self.leaf
+        shared = {switch.name for switch in topology.switches} - hubs.keys()
+        arcs = [a for a in topology.arcs if a.dst.node in shared and not a.link.management]
+        arcs.sort(key=lambda arc: -(arc.link.rate_bps or arc.link.width))
+        for arc in reversed(arcs):  # so that the first of the widest stays
+            hubs[arc.src.node] = arc.dst.node
+        return np.unique([hubs[name] for name in own], return_inverse=True)[1]
+
+    @property
+    def has_rails(self) -> bool:
+        """Whether there are several servers, and they are not just the leaves."""
+        return bool(0 < self.server.max() < self.leaf.max())
+
     def require_return_paths(self) -> None:
         if not self.topology.two_way:
             raise Unsuited("sums retrace a multicast tree, which one-way circuits do not allow")

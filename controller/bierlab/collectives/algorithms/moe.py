@@ -5,7 +5,11 @@ import numpy as np
 from bierlab.collectives.algorithms import dispatch
 from bierlab.collectives.operations.moe import COMBINE_STEP, Moe
 from bierlab.collectives.registry import Fabric, algorithm
+from bierlab.collectives.relaying import Relays, among_receivers, on_the_rail
 from bierlab.collectives.schedule import NOBODY, Ints, Schedule, reduction, together, unicast
+
+_Rows = tuple[Ints, Ints]
+"""`[tokens, k]`: ranks, or NOBODY, and an address at each."""
 
 
 @algorithm(Moe, "multicast")
@@ -22,30 +26,45 @@ def by_multicast(op: Moe, fabric: Fabric) -> Schedule:
         contributors=np.where(at_home, NOBODY, receivers),
         sources=op.rows,
     )
-    combine = together(_by_rank(op), _home(op, at_home, step=1), pulled)
+    own = _home(op, (np.where(at_home, receivers, NOBODY), op.rows), step=1)
+    combine = together(_by_rank(op), own, pulled)
     return _layer(dispatch.by_multicast(op.dispatch, fabric), combine)
 
 
 @algorithm(Moe, "per-expert")
 def per_expert(op: Moe, fabric: Fabric) -> Schedule:
-    combine = _home(op, op.dispatch.expert_ranks != NOBODY, step=0)
+    combine = _home(op, (op.dispatch.expert_ranks, op.rows), step=0)
     return _layer(dispatch.per_expert(op.dispatch, fabric), combine)
 
 
 @algorithm(Moe, "per-rank")
 def per_rank(op: Moe, fabric: Fabric) -> Schedule:
-    combine = together(_by_rank(op), _home(op, op.dispatch.receivers != NOBODY, step=1))
+    combine = together(_by_rank(op), _home(op, (op.dispatch.receivers, op.rows), step=1))
     return _layer(dispatch.per_rank(op.dispatch, fabric), combine)
 
 
 @algorithm(Moe, "per-leaf")
 def per_leaf(op: Moe, fabric: Fabric) -> Schedule:
     """The relay of each leaf adds that leaf's rows."""
-    relay = dispatch.relays(op.dispatch, fabric)
-    direct = relay == np.arange(relay.shape[1])
-    by_leaf = _into(op, relay, ~direct, step=1)
-    home = _home(op, direct & (op.dispatch.receivers != NOBODY), step=2)
-    return _layer(dispatch.per_leaf(op.dispatch, fabric), together(_by_rank(op), by_leaf, home))
+    return _through(op, among_receivers(op.dispatch, fabric))
+
+
+@algorithm(Moe, "per-server")
+def per_server(op: Moe, fabric: Fabric) -> Schedule:
+    """The relay of each server adds that server's rows."""
+    return _through(op, on_the_rail(op.dispatch, fabric))
+
+
+def _through(op: Moe, relays: Relays) -> Schedule:
+    room = int(op.rows.max()) + op.row_bytes
+    out = dispatch.through(op.dispatch, relays, room)
+    # A guest adds into room that dispatch has left at zero.
+    room = max(room, int(out.address.max()) + op.dispatch.token_bytes)
+    sums, receivers = relays.addresses(op.rows, room, op.row_bytes), op.dispatch.receivers
+    relay = np.where(receivers == relays.rank, NOBODY, relays.rank)
+    gathered = _add(op, (receivers, op.rows), (relay, sums), step=1)
+    home = _home(op, (relays.once, sums), step=2)
+    return _layer(out, together(_by_rank(op), gathered, home))
 
 
 def _layer(out: Schedule, back: Schedule) -> Schedule:
@@ -56,31 +75,25 @@ def _by_rank(op: Moe) -> Schedule:
     """A rank with several of a token's experts adds their rows into the first."""
     first = op.dispatch.receivers != NOBODY
     column = np.maximum.accumulate(first * np.arange(first.shape[1]), axis=1)
-    return _into(op, column, ~first & (op.dispatch.expert_ranks != NOBODY), step=0)
+    ranks, rows = op.dispatch.expert_ranks, np.take_along_axis(op.rows, column, axis=1)
+    return _add(op, (ranks, op.rows), (np.where(first, NOBODY, ranks), rows), step=0)
 
 
-def _into(op: Moe, column: Ints, chosen: np.ndarray, step: int) -> Schedule:
-    """Add the chosen rows into the rows of other columns."""
-    ranks, rows = (
-        np.take_along_axis(a, column, axis=1) for a in (op.dispatch.expert_ranks, op.rows)
-    )
-    return _add(op, np.where(chosen, ranks, NOBODY), rows, step)
+def _home(op: Moe, rows: _Rows, step: int) -> Schedule:
+    """Add rows into their tokens' sums."""
+    owner = np.where(rows[0] == NOBODY, NOBODY, op.dispatch.sender[:, None])
+    return _add(op, rows, (owner, op.combined[:, None]), step)
 
 
-def _home(op: Moe, chosen: np.ndarray, step: int) -> Schedule:
-    """Add the chosen rows into their tokens' sums."""
-    owner = np.where(chosen, op.dispatch.sender[:, None], NOBODY)
-    return _add(op, owner, op.combined[:, None], step)
-
-
-def _add(op: Moe, receiver: Ints, address: Ints, step: int) -> Schedule:
+def _add(op: Moe, rows: _Rows, into: _Rows, step: int) -> Schedule:
     turns = np.argsort(op.dispatch.source, kind="stable")  # all owners' tokens, interleaved
+    sender, source, receiver, address = (column[turns] for column in (*rows, *into))
     return unicast(
         step=step,
-        sender=op.dispatch.expert_ranks[turns],
-        source=op.rows[turns],
+        sender=sender,
+        source=source,
         length=op.row_bytes,
-        receiver=receiver[turns],
-        address=address[turns],
+        receiver=receiver,
+        address=address,
         add=True,
     )

@@ -54,6 +54,11 @@ class Dispatch(Collective):
             slots[:, k] = np.where(self.receivers[:, k] == NOBODY, slots[:, k - 1], slots[:, k])
         return self.output_address + slots * self.token_bytes
 
+    @property
+    def end_address(self) -> int:
+        """Where the fullest rank's buffer ends."""
+        return int(self.addresses.max()) + self.token_bytes
+
     def _counts(self) -> Bytes:
         """How many tokens each rank has for each other, from which the addresses follow."""
         token, k = np.nonzero(self.receivers != NOBODY)

@@ -34,8 +34,9 @@ class Moe(Collective):
         order = np.argsort(workload.topk_ids, axis=1)
         self._experts = np.take_along_axis(workload.topk_ids, order, axis=1)
         self._weights = np.take_along_axis(workload.topk_weights, order, axis=1).astype(float)
-        start = int(dispatch.addresses.max()) + dispatch.token_bytes
-        self.combined = start + dispatch.source // dispatch.token_bytes * self.row_bytes
+        self.combined = (
+            dispatch.end_address + dispatch.source // dispatch.token_bytes * self.row_bytes
+        )
         """Where each token's sum lies, at its own rank."""
         self.rows = self.combined.max() + (1 + places(dispatch.expert_ranks)) * self.row_bytes
         """`[tokens, k]`: where each expert's output lies, at that expert's rank."""
