@@ -9,6 +9,7 @@ A column that holds one value throughout may be a read-only view of that value.
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -116,6 +117,12 @@ def occurrences(values: Ints) -> Ints:
 def rising_order(values: Ints) -> Ints:
     """A stable argsort of natural numbers. NumPy takes linear time for those that fit 16 bits."""
     return np.argsort(values.astype(np.min_scalar_type(values.max(initial=0))), stable=True)
+
+
+def rows_by_value(values: Ints, count: int = 0) -> list[Ints]:
+    """The rows that hold 0, those that hold 1, and so on: at least `count` lists."""
+    order, ends = rising_order(values), np.cumsum(np.bincount(values, minlength=count))
+    return [order[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 
 def multicast(

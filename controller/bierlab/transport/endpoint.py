@@ -74,12 +74,16 @@ class Endpoint:
 
     @property
     def _send_s(self) -> float:
-        pacer = self._pacer
+        pacer, held_s = self._pacer, inf
         if pacer.ready and pacer.ready[0] != self._blocked:
-            return pacer.next_s if self._part.chunks[pacer.ready[0]].cost_s else 0.0
+            chunk = self._part.chunks[pacer.ready[0]]
+            if not chunk.cost_s:
+                return 0.0
+            if (held_s := chunk.earliest_s) <= pacer.next_s:
+                return pacer.next_s
         if self._sender.lost:
             return pacer.next_s
-        return max(pacer.next_s, self._puller.wake_s) if self._puller.pulls else inf
+        return min(held_s, max(pacer.next_s, self._puller.wake_s)) if self._puller.pulls else held_s
 
     def receive(self, frame: Payload, now_s: float) -> None:
         fields = refusal(frame, self._op, self._hosts)
@@ -133,6 +137,8 @@ class Endpoint:
         chunk, pacer = self._part.chunks[index], self._pacer
         if (self._puller if chunk.kind == _PULL else self._sender).send(index, now_s):
             pacer.take()
+            if chunk.cost_s:
+                pacer.hold(chunk.earliest_s)
             pacer.charge(chunk.cost_s)
             if not pacer.unsent:
                 self._sender.flush(now_s, last=True)

@@ -40,6 +40,10 @@ class Pacer:
         """Give up lateness that a queue could not absorb as one burst."""
         self.next_s = max(self.next_s, now_s - self._burst_s)
 
+    def hold(self, until_s: float) -> None:
+        """A planned wait is no lateness to make up for."""
+        self.next_s = max(self.next_s, until_s)
+
     def charge(self, cost_s: float) -> None:
         self.next_s += cost_s * self._slowdown
         if self._slowdown > 1 and self.next_s > self._marked_s + self.round_trip_s:

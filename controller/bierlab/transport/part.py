@@ -28,6 +28,8 @@ class Chunk(NamedTuple):
     """How long the sender pauses after it, to keep to its share of the busiest link."""
     waits: int
     """How many arrivals must precede it."""
+    earliest_s: float = 0.0
+    """Until then, earlier stages need its links."""
 
 
 @dataclass(frozen=True)

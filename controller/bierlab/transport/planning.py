@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from bierlab.collectives.schedule import Ints, Schedule
@@ -57,11 +58,12 @@ def plan(
     waiter, landing = chunking.dependencies(chunks, landed)
     relayed = _relayed(chunks, waiter, landed.write[landing], loads)
     pace = pacing.pace(chunks, loads, rate_bps, place / np.bincount(origin)[origin], relayed)
-    chunks, entropy, cost_s = chunks.take(pace.order), entropy[pace.order], pace.cost_s[pace.order]
-    moved = np.argsort(pace.order)
+    waits = np.bincount(waiter, minlength=len(chunks))
+    sending = [column[pace.order] for column in (entropy, pace.cost_s, waits, pace.earliest_s)]
+    chunks, moved = chunks.take(pace.order), np.argsort(pace.order)
     waiter, landed = moved[waiter], landed._replace(write=moved[landed.write])
 
-    own = _by_sender(chunks, entropy, cost_s, np.bincount(waiter, minlength=len(chunks)), ranks)
+    own = _by_sender(chunks, sending, ranks)
     unlocks = _unlocks(chunks, waiter, landed.write[landing], landed.address[landing], ranks)
     due, writable = _due(chunks, landed, ranks), _writable(chunks, landed, ranks)
     paths = _paths(routes, sub_domain, loads, rate_bps, queue_bytes, one_way_s)
@@ -119,9 +121,8 @@ def _paths(
     )
 
 
-def _by_sender(
-    chunks: Schedule, entropy: Ints, cost_s: pacing.Floats, waits: Ints, ranks: int
-) -> list[list[Chunk]]:
+def _by_sender(chunks: Schedule, sending: list[NDArray[Any]], ranks: int) -> list[list[Chunk]]:
+    """`sending` has a column for each field of Chunk from `entropy` on."""
     bfr_ids, addresses = (chunks.receiver + 1).tolist(), chunks.address.tolist()
     starts = np.flatnonzero(chunking.frame_starts(chunks))
     frames = [tuple(bfr_ids[a:b]) for a, b in pairwise([*starts.tolist(), len(bfr_ids)])]
@@ -134,7 +135,7 @@ def _by_sender(
     before = zip(
         *(c.tolist() for c in (kind, chunks.step, chunks.source, chunks.length)), strict=True
     )
-    after = zip(entropy.tolist(), cost_s.tolist(), waits.tolist(), strict=True)
+    after = zip(*(column.tolist() for column in sending), strict=True)
     senders, shared = chunks.sender.tolist(), chunking.shares_address(chunks).tolist()
     own: list[list[Chunk]] = [[] for _ in range(ranks)]
     for sender, one_address, (start, end), (first, last), head, tail in zip(

@@ -13,6 +13,13 @@ CASES = [
     {"op": "allgather", "algo": "multicast", "chains": 2},
     {"op": "allgather", "topo": "full-mesh:nodes=8", "groups": 2, "algo": "relay-multicast"},
     {"op": "allgather", "topo": "railx", "algo": "multicast"},
+    # Each sum waits for its latest part, so contributors must keep to one order.
+    {"op": "allreduce", "topo": "torus:dims=3x4", "algo": "hop-by-hop"},
+    {"op": "moe", "topo": "rail-optimised", "algo": "hop-by-hop,per-server", "tokens": 16},
+    # Ranks whose first partner shares their server end that step early.
+    {"op": "alltoall", "topo": "rail-only:servers=2", "algo": "bruck", "size": "4M"},
+    # Some pairs share a link, and are still in one step when the rest could begin the next.
+    {"op": "alltoall", "topo": "slim-fly:q=3", "algo": "pairwise", "size": "4M"},
 ]
 
 

@@ -12,8 +12,8 @@ from bierlab.backends.model.trees import Crossings, Trees, distinct_pairs
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.routing.domains import DATA
 from bierlab.topology.graph import Topology
-from bierlab.transport.chunking import Flags, frame_starts
-from bierlab.transport.pacing import UTILISATION, Floats
+from bierlab.transport.chunking import Flags, changes, frame_starts
+from bierlab.transport.pacing import UTILISATION, Turns, largest
 from bierlab.transport.planning import can_merge, feedback_sub_domain
 
 
@@ -53,18 +53,7 @@ class Model:
                 np.add.at(feedback_bytes, arc, wire_bytes)
             done += len(batch.rows)
             progress(done / len(schedule))
-        return Estimate(loads.completion_s(), loads.data_bytes(), feedback_bytes, feedback.frames)
-
-
-class _Used(NamedTuple):
-    """The arcs that a batch's turns use."""
-
-    stage: Ints
-    """For each turn."""
-    arcs: Ints
-    """How many each turn uses."""
-    arc: Ints
-    """Turn by turn."""
+        return Estimate(*loads.finish(), feedback_bytes, feedback.frames)
 
 
 class _Loads:
@@ -76,7 +65,7 @@ class _Loads:
         self._flow_of_write = np.empty(len(schedule), np.int64)
         self._flows: list[timing.Flows] = []
         self._flow_count = 0
-        self._used: list[_Used] = []
+        self._turns: list[Turns] = []
 
     def add(self, batch: Batch) -> None:
         flows, flow_of_row = timing.flows_of(self._schedule, batch, self._trees)
@@ -93,9 +82,13 @@ class _Loads:
             owners.append(owner[stream])
             arcs.append(arc)
         user, arc = distinct_pairs(np.concatenate(owners), np.concatenate(arcs))
-        stage = flows.stage[np.unique(turn, return_index=True)[1]]
+        (first,) = np.nonzero(changes(turn))
+        arcs_used = np.bincount(user, minlength=len(first))
         compact = arc.astype(np.min_scalar_type(self._arcs))
-        self._used.append(_Used(stage, np.bincount(user, minlength=len(stage)), compact))
+        untimed = np.zeros(0)
+        self._turns.append(
+            Turns(flows.sender[first], flows.stage[first], untimed, arcs_used, compact)
+        )
 
     def _crossings(self, batch: Batch, starts: Flags) -> Iterator[Crossings]:
         yield from self._trees.outward(batch.sent(starts))
@@ -103,23 +96,19 @@ class _Loads:
             for each in map(self._trees.inward, self._trees.outward(batch.summed(starts))):
                 yield Crossings._make(column[each.wire_bytes > 0] for column in each)
 
-    def data_bytes(self) -> Ints:
-        total: Ints = self._bytes.reshape(-1, self._arcs).sum(axis=0)
-        return total
-
-    def completion_s(self) -> float:
-        turn_s = np.concatenate([self._turn_s(used) for used in self._used])
+    def finish(self) -> tuple[float, Ints]:
+        """The completion time, and the data on each arc. The rest is let go, as it is large."""
+        data_bytes = self._bytes.reshape(-1, self._arcs).sum(axis=0)
+        turns = Turns._make(map(np.concatenate, zip(*map(self._timed, self._turns), strict=True)))
+        del self._turns, self._bytes
         flows = timing.Flows._make(map(np.concatenate, zip(*self._flows, strict=True)))
-        self._used, self._flows = [], []
-        paced_s = timing.completion_s(
-            self._schedule, flows, self._flow_of_write, turn_s, self._trees
-        )
-        # Senders that run ahead into another stage cannot make a link carry more than its rate.
-        return max(paced_s, float((self.data_bytes() * self._trees.byte_s).max()))
+        del self._flows
+        flow_of_write = self._flow_of_write
+        paced_s = timing.completion_s(self._schedule, flows, flow_of_write, turns, self._trees)
+        # However the last frames fall, a link carries no more than its rate.
+        return max(paced_s, float((data_bytes * self._trees.byte_s).max())), data_bytes
 
-    def _turn_s(self, used: _Used) -> Floats:
-        turn, arc = np.repeat(np.arange(len(used.stage)), used.arcs), used.arc.astype(np.int64)
-        load_s = self._bytes[used.stage[turn] * self._arcs + arc] * self._trees.byte_s[arc]
-        turn_s = np.zeros(len(used.stage))
-        np.maximum.at(turn_s, turn, load_s)
-        return turn_s / UTILISATION
+    def _timed(self, turns: Turns) -> Turns:
+        turn, arc = np.repeat(np.arange(len(turns.stage)), turns.arcs), turns.arc.astype(np.int64)
+        load_s = self._bytes[turns.stage[turn] * self._arcs + arc] * self._trees.byte_s[arc]
+        return turns._replace(length_s=largest(load_s, turn, len(turns.stage)) / UTILISATION)

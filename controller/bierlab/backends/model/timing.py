@@ -5,16 +5,15 @@ for that whole stage. A flow is the part of a turn that belongs to one step. It 
 pace, but no byte before the bytes that it depends on have arrived.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from bierlab.backends.model.batches import BATCH_ROWS, Batch
 from bierlab.backends.model.trees import Trees
-from bierlab.collectives.schedule import Ints, Schedule, rising_order
+from bierlab.collectives.schedule import Ints, Schedule, rows_by_value
 from bierlab.transport import chunking
-from bierlab.transport.pacing import Floats
+from bierlab.transport.pacing import Floats, Turns, openings
 from bierlab.transport.puller import pull_window
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
 
@@ -80,8 +79,9 @@ def flows_of(schedule: Schedule, batch: Batch, trees: Trees) -> tuple[Flows, Int
 
 
 def completion_s(
-    schedule: Schedule, flows: Flows, flow_of_write: Ints, turn_s: Floats, trees: Trees
+    schedule: Schedule, flows: Flows, flow_of_write: Ints, turns: Turns, trees: Trees
 ) -> float:
+    turn_s, earliest_s = turns.length_s, openings(turns)
     turn, waits = flows.turn, _waits(schedule, flow_of_write, trees)
     byte_s = (turn_s / np.maximum(np.bincount(turn, flows.sent_bytes), 1))[turn]
     own_s = np.maximum(flows.sent_bytes * byte_s - flows.frame_s, flows.least_s).clip(0)
@@ -93,14 +93,12 @@ def completion_s(
     last_s, opened_s = np.zeros(len(turn)), np.full(len(turn_s), np.inf)
     free_s = np.zeros(len(trees.up))
     steps = int(flows.step.max()) + 1
-    for flow, row in zip(
-        _by_step(flows.step, steps), _by_step(schedule.step[waits.waiter], steps), strict=True
-    ):
+    rows = rows_by_value(schedule.step[waits.waiter], steps)
+    for flow, row in zip(rows_by_value(flows.step), rows, strict=True):
         _release(_Waits._make(column[row] for column in waits), flow_of_write, first_s, last_s)
         own, sender = turn[flow], flows.sender[flow]
-        opened_s[own] = np.where(
-            np.isinf(opened_s[own]), np.maximum(free_s[sender], first_s[flow]), opened_s[own]
-        )
+        ready_s = np.maximum(np.maximum(free_s[sender], earliest_s[own]), first_s[flow])
+        opened_s[own] = np.where(np.isinf(opened_s[own]), ready_s, opened_s[own])
         first_s[flow] = np.maximum(first_s[flow], opened_s[own])
         free_s[sender] = opened_s[own] + turn_s[own]
         paced_s = np.maximum(free_s[sender] + tail_s[flow], first_s[flow] + own_s[flow])
@@ -163,8 +161,3 @@ def _latency_s(writes: Schedule, write: Ints, receiver: Ints, trees: Trees) -> F
 
 def _frame_bytes(length: Ints) -> Ints:
     return HEADER_BYTES + np.minimum(length, CHUNK_BYTES)
-
-
-def _by_step(step: Ints, steps: int) -> list[Ints]:
-    order, ends = rising_order(step), np.cumsum(np.bincount(step, minlength=steps))
-    return [order[start:end] for start, end in pairwise([0, *ends.tolist()])]

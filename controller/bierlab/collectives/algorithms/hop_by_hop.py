@@ -15,7 +15,15 @@ from bierlab.collectives.operations.dispatch import Dispatch
 from bierlab.collectives.operations.moe import COMBINE_STEP, Moe
 from bierlab.collectives.operations.reducing import AllReduce, Fsdp, ReduceScatter
 from bierlab.collectives.registry import Fabric, Inapplicable, Unsuited, algorithm, find
-from bierlab.collectives.schedule import NOBODY, Ints, Schedule, expand, occurrences, unicast
+from bierlab.collectives.schedule import (
+    NOBODY,
+    Ints,
+    Schedule,
+    expand,
+    occurrences,
+    rising_order,
+    unicast,
+)
 from bierlab.routing.routes import Routes
 from bierlab.wire.frames import CHUNK_BYTES
 
@@ -38,7 +46,8 @@ def hop_by_hop(op: Collective, fabric: Fabric) -> Schedule:
     if len(np.unique(fabric.leaf)) < op.ranks:
         raise Inapplicable("hop-by-hop needs a switch for each host, as in a torus")
     routes = Routes(fabric.topology)
-    writes = _split(find(op.op, "multicast")(op, Fabric(fabric.topology)), routes.variants)
+    writes = find(op.op, "multicast")(op, Fabric(fabric.topology))
+    writes = _owners_in_turn(_split(writes, routes.variants))
     if len(writes.write) > _MOST_PATHS:
         raise Unsuited(f"hop-by-hop follows up to {_MOST_PATHS:,} paths, not {len(writes.write):,}")
     hops = _hops(writes, routes)
@@ -66,6 +75,12 @@ def _split(writes: Schedule, variants: int) -> Schedule:
         length=np.minimum(end, cut.length) - start,
         address=cut.address + start[cut.write],
     )
+
+
+def _owners_in_turn(writes: Schedule) -> Schedule:
+    """Sums in order of owner would have all contributors send to one owner at a time."""
+    place = occurrences(writes.sender * 2 + writes.pull) * writes.pull
+    return writes.take(rising_order(place))
 
 
 def _hops(writes: Schedule, routes: Routes) -> _Hops:
