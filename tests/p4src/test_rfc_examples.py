@@ -3,7 +3,8 @@
 import pytest
 from scapy.layers.l2 import Ether
 
-from bierlab.control.bift import Blocks, te_entry
+from bierlab.control.bift import Blocks, multicast_groups, te_entry
+from bierlab.control.ports import to_tunnel
 from bierlab.routing.domains import TE
 from bierlab.switch.entries import Change, Update
 from bierlab.wire.bier import BIER
@@ -106,3 +107,19 @@ def test_bier_te_clears_a_routers_bits_but_for_do_not_clear_in_its_own_copy(fabr
     bits = bits_by_link(rfc_9262(fabric_of, bits_of(*kept)).send("h1", sent))
     assert bits["R2-R3"] == bits_of(13, 14)
     assert bits["R2-R4"] == bits_of(13, 14, *kept)
+
+
+def test_bier_te_forward_routed_is_a_tunnel_on_a_spare_port(fabric_of):
+    """R1 gets an adjacency to R5. R2 and R4 lie on the way, and do not act on their own bits."""
+    fabric = rfc_9262(fabric_of)
+    port = {(a.node, b.node): a.number for a, b in fabric.cables.items()}
+    route = [port["R1", "R2"], port["R2", "R4"], port["R4", "R5"]]
+    bits = {port["R1", "h1"]: bits_of(1), port["R1", "R2"]: bits_of(2), 3: bits_of(16)}
+    blocks = Blocks.of(bits)
+    added = [to_tunnel(3, route), *multicast_groups(blocks)[3:]]
+    fabric.switches["R1"].write([Update(Change.INSERT, entry) for entry in added])
+    fabric.switches["R1"].write([Update(Change.MODIFY, te_entry(TE, 0, bits, blocks))])
+    crossings = fabric.send("h1", bier(bits_of(1, 5, 12, 14, 15, 16), sub_domain=TE))
+    links = {f"{src}-{dst}": frame for src, dst, frame in crossings}
+    assert sorted(links) == ["R1-R2", "R1-h1", "R2-R4", "R4-R5", "R5-R6", "R6-h4", "h1-R1"]
+    assert Ether(links["R4-R5"])[BIER].bitstring == bits_of(5, 12, 14, 15)
