@@ -135,7 +135,7 @@ def test_200_planned_changes_lose_nothing_and_reach_no_wrong_host(rings):
         for writes in in_pairings(case.schedule, 5).writes
         for lap, piece in enumerate(split(writes, [1] * laps, lane_bytes=4))
     ]
-    case = SimpleNamespace(**case._asdict(), schedule=together(*pieces))
+    case = SimpleNamespace(**case._asdict(), uses_multicast=False, schedule=together(*pieces))
     circuits = arrange(prepared.experiment, prepared.topology, rings.backend, [case])
     before = ocs(rings, "show")
     with ExitStack() as stack:

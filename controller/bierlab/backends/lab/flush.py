@@ -14,6 +14,8 @@ _PAUSE_S = 0.002
 """Between looks. It also lets the kernel carry a frame from a queue to a switch, or back."""
 _STUCK_S = 60
 _SETTLE_ROUNDS = 20
+_ANSWER_S = 0.01
+"""What a host is given to answer the last frame that it got."""
 
 
 def flush(lab: Lab, switches: Iterable[str], meanwhile: Callable[[], None] = lambda: None) -> None:
@@ -30,6 +32,7 @@ def settled_link_bytes(lab: Lab) -> list[int]:
     """The link counters once nothing moves any more, or some hops later if traffic goes on."""
     counted = lab.link_bytes()
     for _ in range(_SETTLE_ROUNDS):
+        sleep(_ANSWER_S)
         flush(lab, [switch.name for switch in lab.topology.switches])
         before, counted = counted, lab.link_bytes()
         if counted == before:

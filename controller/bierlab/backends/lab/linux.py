@@ -1,4 +1,4 @@
-"""What a lab asks of Linux and Python 3.10, or some builds of it, do not wrap well."""
+"""Linux calls that Python 3.10, or some builds of it, wrap badly or not at all."""
 
 import ctypes
 import os

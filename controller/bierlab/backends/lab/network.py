@@ -1,21 +1,18 @@
 """The lab's hosts and links, made inside the supervisor's own namespaces."""
 
 import os
-import resource
 import socket
 from contextlib import suppress
 from pathlib import Path
 
 from bierlab.backends.lab import iproute
 from bierlab.backends.lab.linux import in_network_of
-from bierlab.backends.lab.nodes import Shell, clear_shell_settings, interface_names
+from bierlab.backends.lab.nodes import Shell, interface_names, prepare_for_shells
 from bierlab.backends.lab.panel import FRAME_BYTES, Panel
 from bierlab.backends.lab.spec import HOST_MTU, PORT_MTU
 from bierlab.topology.graph import Host, Port, Topology
 
 _QUEUE_FRAMES = 128
-_OPEN_FILES = 8192
-"""Enough for a few descriptors a node, and few enough for mnexec, which closes each in turn."""
 _RECEIVE_BUFFER_BYTES = 32 << 20
 _SO_RCVBUFFORCE = 33
 _HOSTS_FILE = Path("/etc/hosts")
@@ -34,6 +31,7 @@ class Network:
         self.panel = Panel(panel.pid, self.interfaces, queue_frames * FRAME_BYTES)
 
     def wire(self) -> None:
+        """Make the links, and give the hosts their addresses."""
         topology = self._topology
         self._make_veths()
         self.panel.open(topology.arcs)
@@ -93,14 +91,8 @@ class Network:
         return opened
 
 
-def limit_open_files() -> None:
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard), hard))
-
-
 def _prepare_namespaces(topology: Topology) -> None:
-    limit_open_files()
-    clear_shell_settings()
+    prepare_for_shells()
     iproute.disable_ipv6()
     if _HOSTS_FILE.exists():
         _name_hosts(topology)

@@ -6,6 +6,7 @@ batches.
 
 import os
 import re
+import resource
 from subprocess import Popen
 from typing import Any
 
@@ -16,10 +17,15 @@ from bierlab.errors import RunFailed
 from bierlab.topology.graph import Port, Topology
 
 _PLAIN_INTERFACE = re.compile(r"[A-Za-z0-9_.-]{1,15}")
+_OPEN_FILES = 8192
+"""Enough for a few descriptors a node, and few enough for mnexec, which closes each in turn."""
 
 
 class Shell(Host):  # type: ignore[misc]
-    """Mininet keeps both ends of a node's terminal open, so it waits for ever for a dead shell."""
+    """A node whose death is noticed. It is never terminated: it ends with the lab.
+
+    Mininet keeps both ends of a node's terminal open, so it would wait for ever for a dead shell.
+    """
 
     isSetup = True  # `needs` has looked for the tools, and names a remedy where Mininet would exit.
 
@@ -42,8 +48,11 @@ class Shell(Host):  # type: ignore[misc]
         return deaths.describe(self.shell.wait())
 
 
-def clear_shell_settings() -> None:
-    """With these, a node's shell would leave when idle, or lose the prompt that Mininet awaits."""
+def prepare_for_shells() -> None:
+    """Set what this process's node shells will inherit."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard), hard))
+    # With these a shell would leave when idle, or lose the prompt that Mininet waits for.
     for name in "TMOUT", "PROMPT_COMMAND":
         os.environ.pop(name, None)
 

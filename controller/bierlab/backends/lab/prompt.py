@@ -13,8 +13,7 @@ from mininet.net import Mininet
 from mininet.node import Host, Switch
 
 from bierlab.backends.lab.client import Lab
-from bierlab.backends.lab.network import limit_open_files
-from bierlab.backends.lab.nodes import clear_shell_settings, interface_names
+from bierlab.backends.lab.nodes import interface_names, prepare_for_shells
 from bierlab.errors import BierlabError
 from bierlab.topology.graph import Topology
 
@@ -111,8 +110,7 @@ def _iperf(net: Any, hosts: Any = None, l4Type: str = "TCP", udpBw: str = "10M")
 
 
 def main(name: str) -> None:
-    limit_open_files()
-    clear_shell_settings()
+    prepare_for_shells()
     setLogLevel("output")
     lab = Lab(name)
     net = _mininet(lab.topology, lab.ask("emulate", "host_pids"))
