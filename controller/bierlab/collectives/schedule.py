@@ -7,6 +7,7 @@ to those same bytes has arrived, so steps pipeline by themselves.
 A column that holds one value throughout may be a read-only view of that value.
 """
 
+import hashlib
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
@@ -67,6 +68,16 @@ class Schedule:
         np.maximum.at(extent, self.receiver, self.address + self.length[self.write])
         return extent
 
+    def digest(self) -> bytes:
+        """Schedules with one digest are equal."""
+        digest = hashlib.sha256()
+        for field in fields(self):
+            column = getattr(self, field.name)
+            held = np.ascontiguousarray(column if column.strides[0] else column[:1])
+            digest.update(f"{len(column)} {len(held)} {held.dtype}".encode())
+            digest.update(held.data)
+        return digest.digest()
+
     def pipelined(self) -> "Schedule":
         """The same writes, for an algorithm whose steps all run at once."""
         return replace(self, stage=np.broadcast_to(np.int64(0), len(self)))
@@ -115,8 +126,12 @@ def occurrences(values: Ints) -> Ints:
 
 
 def rising_order(values: Ints) -> Ints:
-    """A stable argsort of natural numbers. NumPy takes linear time for those that fit 16 bits."""
-    return np.argsort(values.astype(np.min_scalar_type(values.max(initial=0))), stable=True)
+    """A stable argsort of natural numbers, by the fastest means that their size allows."""
+    most, row_bits = int(values.max(initial=0)), len(values).bit_length()
+    if most < 1 << 16 or most.bit_length() + row_bits > 63:
+        return np.argsort(values.astype(np.min_scalar_type(most)), stable=True)
+    keyed = values.astype(np.int64, copy=False) << row_bits | np.arange(len(values))
+    return np.sort(keyed) & (1 << row_bits) - 1
 
 
 def rows_by_value(values: Ints, count: int = 0) -> list[Ints]:

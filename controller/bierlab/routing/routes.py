@@ -108,10 +108,10 @@ class Routes:
         (up, down, column), (choice_of, choices) = self.host_links, self._choices
         (row,) = np.nonzero(column[sources] != column[receivers])
         at, receiver = self._heads[up[sources[row]]], receivers[row]
-        home, goal = self._tails[down[receiver]], column[receiver] * len(self._exits)
+        home, goal = self._tails[down[receiver]], column[receiver]
         variant = entropies[row] % self.variants
         while len(row):
-            arc = choice_of.take(goal + at).astype(np.intp)
+            arc = choice_of.take(at * choice_of.shape[1] + goal).astype(np.intp)
             if (several := arc < NO_ARC).any():
                 arc = np.where(several, choices.take(variant - arc, mode="clip"), arc)
             yield row, arc
@@ -142,13 +142,13 @@ class Routes:
 
     @cached_property
     def _choices(self) -> tuple[Ints, Ints]:
-        """For each `[column, switch]`, its one arc or, below -1, minus a place in the 2nd array.
+        """For each `[switch, column]`, its one arc or, below -1, minus a place in the 2nd array.
 
         From that place on lies the arc for each variant. Most switches have no choice, so the
         tables stay small enough for the CPU's cache.
         """
         ranks = np.unique(self.host_links[2], return_index=True)[1]
-        choice_of = np.full((len(ranks), len(self._exits)), NO_ARC, np.int32)
+        choice_of = np.full((len(self._exits), len(ranks)), NO_ARC, np.int32)
         rows, count = [np.zeros((2, self.variants), np.int32)], 2  # so that every place is above 1
         for switch, ways in enumerate(self._exits):
             if ways:
@@ -160,7 +160,7 @@ class Routes:
                     rows.append(arcs[self._preferred(switch, candidates[several])])
                     choice[several] = (count + np.arange(len(rows[-1]))) * -self.variants
                     count += len(rows[-1])
-                choice_of[:, switch] = choice[which]
+                choice_of[switch] = choice[which]
         return choice_of, np.concatenate(rows)
 
     def _preferred(self, switch: int, candidates: NDArray[np.bool_]) -> Indices:

@@ -15,6 +15,7 @@ from bierlab.wire.multiwrite import MAX_TARGETS
 Flags = NDArray[np.bool_]
 _ADDRESS_BITS = 40
 _RANK_BITS = 16
+_WAITERS_AT_ONCE = 1 << 18
 
 
 class Landings(NamedTuple):
@@ -80,6 +81,8 @@ def chunks(schedule: Schedule) -> tuple[Schedule, Ints, Ints]:
 
 
 def landings(schedule: Schedule) -> Landings:
+    if not schedule.pull.any():
+        return Landings(schedule.write, schedule.receiver, schedule.address)
     pushed, (pulls,) = ~schedule.pull[schedule.write], np.nonzero(schedule.pull)
     return Landings(
         np.concatenate([schedule.write[pushed], pulls]),
@@ -91,21 +94,38 @@ def landings(schedule: Schedule) -> Landings:
 def dependencies(schedule: Schedule, landed: Landings) -> tuple[Ints, Ints]:
     """Pairs of a write and a landing of an earlier step that fills bytes that it needs."""
     later = np.flatnonzero(schedule.step > schedule.step.min())
-    explicit = later[schedule.after[later] >= 0]
-    waiter = np.concatenate([later, explicit])
-    start = np.concatenate([schedule.source[later], schedule.after[explicit]])
-    start += schedule.sender[waiter] << _ADDRESS_BITS
-    end = start + np.concatenate([schedule.length[later], np.ones_like(explicit)])
-
+    if not len(later):
+        return later, later
     lands = landed.address + (landed.rank << _ADDRESS_BITS)
     order = np.argsort(lands)
-    low = np.searchsorted(lands[order], start - schedule.length.max(), side="right")
-    need, place = expand(np.searchsorted(lands[order], end) - low)
-    landing = order[low[need] + place]
-    write = landed.write[landing]
-    overlaps = lands[landing] + schedule.length[write] > start[need]
-    real = overlaps & (schedule.step[write] < schedule.step[waiter[need]])
-    return np.divmod(np.unique(waiter[need][real] * len(lands) + landing[real]), len(lands))
+    lands, longest = lands[order], schedule.length.max()
+    pairs = []
+    for some in np.split(later, range(_WAITERS_AT_ONCE, len(later), _WAITERS_AT_ONCE)):
+        waiter, start, end = _needs(schedule, some)
+        low = np.searchsorted(lands, start - longest, side="right")
+        need, place = expand(np.searchsorted(lands, end) - low)
+        place += low[need]
+        waiter, landing = waiter[need], order[place]
+        write = landed.write[landing]
+        overlaps = lands[place] + schedule.length[write] > start[need]
+        real = overlaps & (schedule.step[write] < schedule.step[waiter])
+        pairs.append(distinct(waiter[real] * len(lands) + landing[real]))
+    return np.divmod(np.concatenate(pairs), len(lands))
+
+
+def _needs(schedule: Schedule, writes: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each range of bytes that one of `writes` needs: that write, the start and the end."""
+    explicit = writes[schedule.after[writes] >= 0]
+    waiter = np.concatenate([writes, explicit])
+    start = np.concatenate([schedule.source[writes], schedule.after[explicit]])
+    start += schedule.sender[waiter] << _ADDRESS_BITS
+    return waiter, start, start + np.concatenate([schedule.length[writes], np.ones_like(explicit)])
+
+
+def distinct(values: Ints) -> Ints:
+    """In rising order. `np.unique` hashes, which is many times slower for millions of them."""
+    values = np.sort(values)
+    return values[changes(values)]
 
 
 def changes(values: Ints) -> Flags:

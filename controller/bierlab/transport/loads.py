@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.routing.routes import Routes
 from bierlab.topology.graph import Topology
-from bierlab.transport.chunking import Flags, frame_starts, shares_address
+from bierlab.transport.chunking import Flags, distinct, frame_starts, shares_address
 from bierlab.wire.frames import HEADER_BYTES, TARGET_BYTES, padded
 
 
@@ -16,13 +16,13 @@ def chunk_loads(chunks: Schedule, entropy: Ints, routes: Routes) -> csr_array:
     A frame's list of addresses is counted to the end, though the last switch removes it.
     """
     topology, starts = routes.topology, frame_starts(chunks)
-    frame, write = np.cumsum(starts) - 1, chunks.write[starts]
+    frame, write = np.cumsum(starts, dtype=np.int64) - 1, chunks.write[starts]
     sender = chunks.sender[chunks.write]
     remote = np.flatnonzero(chunks.receiver != sender)
     paths = routes.paths(sender[remote], chunks.receiver[remote], entropy[chunks.write[remote]])
     row, hop = np.nonzero(paths >= 0)
     arcs = len(topology.arcs)
-    crossing, arc = np.divmod(np.unique(frame[remote][row] * arcs + paths[row, hop]), arcs)
+    crossing, arc = np.divmod(distinct(frame[remote][row] * arcs + paths[row, hop]), arcs)
 
     outward = HEADER_BYTES + target_bytes(chunks, starts) + (chunks.length * ~chunks.pull)[write]
     chunk = write[crossing]

@@ -186,7 +186,7 @@ def _writable(chunks: Schedule, landed: chunking.Landings, ranks: int) -> list[r
 def _longest_path_s(writes: Schedule, routes: Routes) -> float:
     """How long the largest frame takes over the longest path in use."""
     hosts, arcs = routes.topology.hosts, routes.topology.arcs
-    pairs = np.unique(writes.sender[writes.write] * len(hosts) + writes.receiver)
+    pairs = chunking.distinct(writes.sender[writes.write] * len(hosts) + writes.receiver)
     sender, receiver = np.divmod(pairs[pairs % (len(hosts) + 1) != 0], len(hosts))
     variants = np.clip(_PATHS_TIMED // max(len(sender), 1), 1, routes.variants)
     paths = routes.paths(sender, receiver, np.arange(variants)[:, None])

@@ -13,7 +13,7 @@ from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.routing.domains import DATA
 from bierlab.topology.graph import Topology
 from bierlab.transport.chunking import Flags, changes, frame_starts
-from bierlab.transport.pacing import UTILISATION, Turns, largest
+from bierlab.transport.pacing import UTILISATION, Turns, largest, openings
 from bierlab.transport.planning import can_merge, feedback_sub_domain
 
 
@@ -35,6 +35,7 @@ class Model:
     def __init__(self, topology: Topology) -> None:
         self.topology, self._replies = topology, feedback_sub_domain(topology)
         self.trees = {each: Trees(topology, each) for each in {DATA, self._replies}}
+        self._known: dict[tuple[bytes, int], Estimate] = {}
 
     def estimate(
         self,
@@ -43,6 +44,14 @@ class Model:
         progress: Callable[[float], None] = lambda _: None,
     ) -> Estimate:
         """`progress` is told the share of the work that is done."""
+        # Algorithms can coincide, as MoE's unicast ones do where no rank has two experts.
+        if (key := (schedule.digest(), sub_domain)) not in self._known:
+            self._known[key] = self._estimate(schedule, sub_domain, progress)
+        return self._known[key]
+
+    def _estimate(
+        self, schedule: Schedule, sub_domain: int, progress: Callable[[float], None]
+    ) -> Estimate:
         trees = self.trees[sub_domain]
         feedback = Feedback(trees, self.trees[self._replies], can_merge(self.topology, sub_domain))
         loads, feedback_bytes = _Loads(schedule, trees), np.zeros(len(trees.byte_s), np.int64)
@@ -63,15 +72,16 @@ class _Loads:
         self._schedule, self._trees, self._arcs = schedule, trees, len(trees.byte_s)
         self._bytes = np.zeros((int(schedule.stage.max()) + 1) * self._arcs, np.int64)
         self._flow_of_write = np.empty(len(schedule), np.int64)
-        self._flows: list[timing.Flows] = []
+        self._flows = timing.Flows.room_for(len(schedule))
         self._flow_count = 0
         self._turns: list[Turns] = []
 
     def add(self, batch: Batch) -> None:
         flows, flow_of_row = timing.flows_of(self._schedule, batch, self._trees)
         self._flow_of_write[batch.rows] = self._flow_count + flow_of_row
+        for kept, column in zip(self._flows, flows, strict=True):
+            kept[self._flow_count :][: len(column)] = column
         self._flow_count += len(flows.step)
-        self._flows.append(flows)
 
         starts, turn = frame_starts(batch.writes), flows.turn
         flow = flow_of_row[batch.origin[batch.writes.write[starts]]]
@@ -101,10 +111,12 @@ class _Loads:
         data_bytes = self._bytes.reshape(-1, self._arcs).sum(axis=0)
         turns = Turns._make(map(np.concatenate, zip(*map(self._timed, self._turns), strict=True)))
         del self._turns, self._bytes
-        flows = timing.Flows._make(map(np.concatenate, zip(*self._flows, strict=True)))
-        del self._flows
-        flow_of_write = self._flow_of_write
-        paced_s = timing.completion_s(self._schedule, flows, flow_of_write, turns, self._trees)
+        times_s = turns.length_s, openings(turns)
+        del turns
+        flows = timing.Flows._make(column[: self._flow_count] for column in self._flows)
+        paced_s = timing.completion_s(
+            self._schedule, flows, self._flow_of_write, times_s, self._trees
+        )
         # However the last frames fall, a link carries no more than its rate.
         return max(paced_s, float((data_bytes * self._trees.byte_s).max())), data_bytes
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bierlab.backends.model.batches import Batch
 from bierlab.backends.model.trees import Crossings, Streams, Trees
-from bierlab.collectives.schedule import Ints
+from bierlab.collectives.schedule import Ints, rising_order
 from bierlab.transport.chunking import Flags, changes
 from bierlab.transport.pacing import Floats
 from bierlab.transport.receiver import Inflow
@@ -75,7 +75,7 @@ def _pairs(batch: Batch, variants: int) -> _Pairs:
     writes = batch.writes
     (pushed,) = np.nonzero(~writes.pull[writes.write])
     key = writes.sender[writes.write[pushed]] << 16 | writes.receiver[pushed]
-    order = np.argsort(key, stable=True)
+    order = rising_order(key)
     row, (first,) = pushed[order], np.nonzero(changes(key[order]))
     write, last = writes.write[row], np.append(first[1:], len(row)) - 1
     sender, latest = writes.sender[write[last]], write[last]
@@ -118,7 +118,7 @@ def _rounded(counts: Floats) -> Ints:
 def _shared(pairs: _Pairs, polls: bool) -> Streams:
     """Bare frames for each sender, SI and path: one poll, or one for each ask."""
     key = (pairs.sender << 16 | pairs.receiver // DEFAULT_BSL) << 16 | pairs.entropy
-    order = np.argsort(key, stable=True)
+    order = rising_order(key)
     starts = changes(key[order])
     first = order[starts]
     frames = np.ones_like(first) if polls else pairs.asks[first]

@@ -13,7 +13,7 @@ from bierlab.backends.model.batches import BATCH_ROWS, Batch
 from bierlab.backends.model.trees import Trees
 from bierlab.collectives.schedule import Ints, Schedule, rows_by_value
 from bierlab.transport import chunking
-from bierlab.transport.pacing import Floats, Turns, openings
+from bierlab.transport.pacing import Floats
 from bierlab.transport.puller import pull_window
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
 
@@ -33,6 +33,11 @@ class Flows(NamedTuple):
     """Until a frame has reached its farthest receiver or, for a pull, its sum has come back."""
     least_s: Floats
     """How long its window makes it take."""
+
+    @classmethod
+    def room_for(cls, count: int) -> "Flows":
+        """Rows that are never written take no memory, whereas joining pieces would double it."""
+        return cls._make((*np.empty((3, count), np.int64), *np.empty((5, count))))
 
     @property
     def turn(self) -> Ints:
@@ -79,15 +84,22 @@ def flows_of(schedule: Schedule, batch: Batch, trees: Trees) -> tuple[Flows, Int
 
 
 def completion_s(
-    schedule: Schedule, flows: Flows, flow_of_write: Ints, turns: Turns, trees: Trees
+    schedule: Schedule,
+    flows: Flows,
+    flow_of_write: Ints,
+    turns_s: tuple[Floats, Floats],
+    trees: Trees,
 ) -> float:
-    turn_s, earliest_s = turns.length_s, openings(turns)
+    """`turns_s` is how long each turn lasts, and when it may begin."""
+    turn_s, earliest_s = turns_s
     turn, waits = flows.turn, _waits(schedule, flow_of_write, trees)
     byte_s = (turn_s / np.maximum(np.bincount(turn, flows.sent_bytes), 1))[turn]
     own_s = np.maximum(flows.sent_bytes * byte_s - flows.frame_s, flows.least_s).clip(0)
     # Senders start up to a full frame's pause apart, which a short last frame does not win back.
     tail_s = flows.short_bytes * byte_s - flows.frame_s
-    held = np.bincount(flow_of_write[np.unique(waits.waiter[waits.whole])], minlength=len(turn))
+    held = np.bincount(
+        flow_of_write[chunking.distinct(waits.waiter[waits.whole])], minlength=len(turn)
+    )
     # A flow starts with the first of its writes that is ready: at once, unless all have to wait.
     first_s = np.where(held == np.bincount(flow_of_write), np.inf, 0)
     last_s, opened_s = np.zeros(len(turn)), np.full(len(turn_s), np.inf)
@@ -119,36 +131,34 @@ def _release(waits: _Waits, flow_of_write: Ints, first_s: Floats, last_s: Floats
 
 def _waits(schedule: Schedule, flow_of_write: Ints, trees: Trees) -> _Waits:
     """Ordered by waiter."""
-    waiter, write, landed_at = _dependencies(schedule)
+    landed = chunking.landings(schedule)
+    waiter, landing = chunking.dependencies(schedule, landed)
+    figures, whole = np.empty((3, len(waiter))), np.empty(len(waiter), bool)
+    for at in range(0, len(waiter), BATCH_ROWS):
+        rows = slice(at, at + BATCH_ROWS)
+        write, landed_at = landed.write[landing[rows]], landed.address[landing[rows]]
+        *shares, whole[rows] = _overlap(schedule, waiter[rows], write, landed_at)
+        # A pull lands at its sender, and its first receiver stands for the rest.
+        far = schedule.receiver[schedule.first_row[write]]
+        far = np.where(schedule.pull[write], far, schedule.sender[waiter[rows]])
+        figures[:, rows] = *shares, _latency_s(schedule, write, far, trees)
+    return _Waits._make((waiter, flow_of_write[landed.write[landing]], *figures, whole))
+
+
+def _overlap(
+    schedule: Schedule, waiter: Ints, write: Ints, landed_at: Ints
+) -> tuple[Floats, Floats, chunking.Flags]:
+    """`start`, `end` and `whole` of `_Waits`."""
     length, wanted, after = schedule.length[write], schedule.length[waiter], schedule.after[waiter]
     explicit = (landed_at <= after) & (after < landed_at + length)
     offset = np.where(explicit, after, schedule.source[waiter]) - landed_at
     start, end = offset.clip(0), np.minimum(offset + np.where(explicit, 1, wanted), length)
-    # A pull lands at its sender, and its first receiver stands for the rest.
-    far = schedule.receiver[schedule.first_row[write]]
-    far = np.where(schedule.pull[write], far, schedule.sender[waiter])
-    latency_s = np.zeros(len(write))
-    for at in range(0, len(write), BATCH_ROWS):
-        rows = slice(at, at + BATCH_ROWS)
-        latency_s[rows] = _latency_s(schedule, write[rows], far[rows], trees)
     gaps = np.maximum((length - 1) // CHUNK_BYTES, 1)
-    shares = (
+    return (
         start // CHUNK_BYTES / gaps,
         np.where(end == length, 1, (end - 1) // CHUNK_BYTES / gaps),
+        explicit | (end - start == wanted),
     )
-    return _Waits(
-        waiter, flow_of_write[write], *shares, latency_s, explicit | (end - start == wanted)
-    )
-
-
-def _dependencies(schedule: Schedule) -> tuple[Ints, Ints, Ints]:
-    """Writes that wait, the writes that they wait for, and the addresses where those land."""
-    if schedule.step.min() == schedule.step.max():
-        none = np.zeros(0, np.int64)
-        return none, none, none
-    landed = chunking.landings(schedule)
-    waiter, landing = chunking.dependencies(schedule, landed)
-    return waiter, landed.write[landing], landed.address[landing]
 
 
 def _latency_s(writes: Schedule, write: Ints, receiver: Ints, trees: Trees) -> Floats:

@@ -10,7 +10,7 @@ from bierlab.collectives.schedule import Ints
 from bierlab.errors import BadInput
 from bierlab.routing.routes import NO_ARC, Routes
 from bierlab.topology.graph import Topology
-from bierlab.transport.chunking import changes
+from bierlab.transport.chunking import changes, distinct
 from bierlab.transport.loads import reverse_arcs
 from bierlab.transport.pacing import Floats
 
@@ -145,6 +145,5 @@ def distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
         present[pairs] = True
         (pairs,) = np.nonzero(present)
     else:
-        pairs = np.sort(pairs.astype(np.int32) if space <= 1 << 31 else pairs)
-        pairs = pairs[changes(pairs)].astype(np.int64)
+        pairs = distinct(pairs.astype(np.int32) if space <= 1 << 31 else pairs).astype(np.int64)
     return pairs >> bits, pairs & (1 << bits) - 1
