@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bierlab.collectives.arrays import Flags, occurrences
 from bierlab.collectives.operations.dispatch import Dispatch, places
 from bierlab.collectives.registry import Fabric, Inapplicable
-from bierlab.collectives.schedule import NOBODY, Ints, occurrences
+from bierlab.collectives.schedule import NOBODY, Ints
 
 
 class Relays(NamedTuple):
@@ -16,7 +17,7 @@ class Relays(NamedTuple):
     rank: Ints
     column: Ints
     """Receivers with one relay all name one of their columns: the relay's own, if it has one."""
-    guest: NDArray[np.bool_]
+    guest: Flags
     """Whether the relay is not itself one of the token's receivers."""
 
     @property
@@ -61,9 +62,7 @@ def _rail_peers(op: Dispatch, fabric: Fabric) -> Ints:
     return np.argsort(fabric.server, stable=True)[(np.cumsum(sizes) - sizes)[server] + rail]
 
 
-def _winners(
-    server: NDArray[np.int32], remote: NDArray[np.bool_], ticket: NDArray[np.float32]
-) -> Ints:
+def _winners(server: NDArray[np.int32], remote: Flags, ticket: NDArray[np.float32]) -> Ints:
     """The column with the highest ticket of each server. Arguments are `[k, tokens]`, for speed."""
     k, tokens = server.shape
     winner = np.repeat(np.arange(k, dtype=np.min_scalar_type(k))[:, None], tokens, axis=1)

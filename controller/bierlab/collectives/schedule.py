@@ -10,13 +10,14 @@ A column that holds one value throughout may be a read-only view of that value.
 import hashlib
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Ints = NDArray[np.int64]
+from bierlab.collectives.arrays import Flags, expand
+from bierlab.collectives.arrays import Ints as Ints
+
 NOBODY = -1
 """Pads a row of receivers."""
 _STEPS = 1 << 16
@@ -32,9 +33,9 @@ class Schedule:
     sender: Ints
     source: Ints
     length: Ints
-    add: NDArray[np.bool_]
+    add: Flags
     """Whether receivers add the payload to what they hold."""
-    pull: NDArray[np.bool_]
+    pull: Flags
     """Whether it runs backwards: the receivers' bytes are added, on the way, to the sender's."""
     after: Ints
     """An address of the sender's that earlier steps must fill first, or -1."""
@@ -112,34 +113,6 @@ _WRITE_COLUMNS = [
 ]
 
 
-def expand(counts: Ints) -> tuple[Ints, Ints]:
-    """For `counts[i]` items in row i: each item's row, and its place in that row."""
-    row = np.repeat(np.arange(len(counts)), counts)
-    return row, np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
-
-
-def occurrences(values: Ints) -> Ints:
-    """For each of some small natural numbers, how many equal ones come before it."""
-    before = np.empty_like(values)
-    before[rising_order(values)] = expand(np.bincount(values))[1]
-    return before
-
-
-def rising_order(values: Ints) -> Ints:
-    """A stable argsort of natural numbers, by the fastest means that their size allows."""
-    most, row_bits = int(values.max(initial=0)), len(values).bit_length()
-    if most < 1 << 16 or most.bit_length() + row_bits > 63:
-        return np.argsort(values.astype(np.min_scalar_type(most)), stable=True)
-    keyed = values.astype(np.int64, copy=False) << row_bits | np.arange(len(values))
-    return np.sort(keyed) & (1 << row_bits) - 1
-
-
-def rows_by_value(values: Ints, count: int = 0) -> list[Ints]:
-    """The rows that hold 0, those that hold 1, and so on: at least `count` lists."""
-    order, ends = rising_order(values), np.cumsum(np.bincount(values, minlength=count))
-    return [order[start:end] for start, end in pairwise([0, *ends.tolist()])]
-
-
 def multicast(
     *,
     sender: ArrayLike,
@@ -179,7 +152,7 @@ def multicast(
     )
 
 
-def _kept(column: NDArray[Any], kept: NDArray[np.bool_], dtype: type) -> NDArray[Any]:
+def _kept(column: NDArray[Any], kept: Flags, dtype: type) -> NDArray[Any]:
     if column.size and not any(column.strides):
         return np.broadcast_to(column.flat[:1].astype(dtype), int(np.count_nonzero(kept)))
     return column[kept].astype(dtype, copy=False)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bierlab.errors import BadInput
 from bierlab.routing.domains import carries, check_sub_domain
 from bierlab.routing.ecmp import Preferences
 from bierlab.routing.shortest import Exit, shortest_paths
@@ -97,6 +98,11 @@ class Routes:
             paths[row, hop], paths[row, hop + 1] = arc, down[row]
             paths[row[arc == NO_ARC]] = NO_ARC
         return paths
+
+    def no_path(self, source: int, receiver: int) -> BadInput:
+        """The error for two ranks that nothing joins."""
+        name, hosts = self.topology.name, self.topology.hosts
+        return BadInput(f"{name} has no path from {hosts[source].name} to {hosts[receiver].name}")
 
     def hops(
         self, sources: Indices, receivers: Indices, entropies: Indices

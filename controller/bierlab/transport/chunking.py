@@ -4,15 +4,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bierlab.collectives.schedule import Ints, Schedule, expand, occurrences
+from bierlab.collectives.arrays import Flags, changes, distinct, expand, occurrences
+from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.wire.bier import DEFAULT_BSL
 from bierlab.wire.frames import CHUNK_BYTES
 from bierlab.wire.idlist import MAX_IDS
 from bierlab.wire.multiwrite import MAX_TARGETS
 
-Flags = NDArray[np.bool_]
 _ADDRESS_BITS = 40
 _RANK_BITS = 16
 _WAITERS_AT_ONCE = 1 << 18
@@ -120,19 +119,6 @@ def _needs(schedule: Schedule, writes: Ints) -> tuple[Ints, Ints, Ints]:
     start = np.concatenate([schedule.source[writes], schedule.after[explicit]])
     start += schedule.sender[waiter] << _ADDRESS_BITS
     return waiter, start, start + np.concatenate([schedule.length[writes], np.ones_like(explicit)])
-
-
-def distinct(values: Ints) -> Ints:
-    """In rising order. `np.unique` hashes, which is many times slower for millions of them."""
-    values = np.sort(values)
-    return values[changes(values)]
-
-
-def changes(values: Ints) -> Flags:
-    """Whether each value differs from the one before. The first does."""
-    differs = np.ones(len(values), bool)
-    np.not_equal(values[1:], values[:-1], out=differs[1:])
-    return differs
 
 
 def _places(starts: Flags) -> Ints:

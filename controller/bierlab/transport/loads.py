@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from bierlab.collectives.arrays import Flags, distinct
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.routing.routes import Routes
 from bierlab.topology.graph import Topology
-from bierlab.transport.chunking import Flags, distinct, frame_starts, shares_address
+from bierlab.transport.chunking import frame_starts, shares_address
 from bierlab.wire.frames import HEADER_BYTES, TARGET_BYTES, padded
 
 

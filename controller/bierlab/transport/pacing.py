@@ -8,12 +8,11 @@ A sender that ends a stage early waits while its next links serve others' earlie
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from bierlab.collectives.schedule import Ints, Schedule, expand, rows_by_value
+from bierlab.collectives.arrays import Flags, Floats, expand, largest, rows_by_value
+from bierlab.collectives.schedule import Ints, Schedule
 
-Floats = NDArray[np.float64]
 UTILISATION = 0.985
 """The share of a link that data may take. The rest is for feedback."""
 _LOOK_AHEAD = 32
@@ -45,11 +44,7 @@ class Pace(NamedTuple):
 
 
 def pace(
-    chunks: Schedule,
-    loads: csr_array,
-    rate_bps: Floats,
-    progress: Floats,
-    relayed: NDArray[np.bool_],
+    chunks: Schedule, loads: csr_array, rate_bps: Floats, progress: Floats, relayed: Flags
 ) -> Pace:
     """`progress` is how far through its write each chunk lies, from 0 to 1.
 
@@ -98,13 +93,6 @@ def openings(turns: Turns) -> Floats:
         opened_s[turn], sender_free_s[sender] = start_s, end_s
         np.maximum.at(arc_free_s, arc, end_s[user])
     return opened_s
-
-
-def largest(values: Floats, group: Ints, groups: int) -> Floats:
-    """Each group's largest value, or 0 if it has none."""
-    found = np.zeros(groups)
-    np.maximum.at(found, group, values)
-    return found
 
 
 def _positions(flow: Ints, progress: Floats, pressure: csr_array, cost_s: Floats) -> Floats:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from bierlab.collectives.arrays import Flags, Floats, distinct
 from bierlab.collectives.schedule import Ints, Schedule
-from bierlab.errors import BadInput
 from bierlab.routing.domains import DATA, MANAGEMENT, sub_domains
 from bierlab.routing.routes import Routes
 from bierlab.topology.graph import Topology
@@ -91,7 +91,7 @@ def _links_s(chunks: Schedule, stages_s: float, one_way_s: float) -> float:
     return max(stages_s, stages * one_way_s) + latencies * one_way_s
 
 
-def _relayed(chunks: Schedule, waiter: Ints, awaited: Ints, loads: csr_array) -> chunking.Flags:
+def _relayed(chunks: Schedule, waiter: Ints, awaited: Ints, loads: csr_array) -> Flags:
     """Whether each chunk waits for one that crosses the network in the same stage."""
     crosses = np.diff(loads.indptr)[awaited] > 0
     same_stage = chunks.stage[waiter] == chunks.stage[awaited]
@@ -102,7 +102,7 @@ def _paths(
     routes: Routes,
     sub_domain: int,
     loads: csr_array,
-    rate_bps: pacing.Floats,
+    rate_bps: Floats,
     queue_bytes: int,
     one_way_s: float,
 ) -> Paths:
@@ -186,15 +186,12 @@ def _writable(chunks: Schedule, landed: chunking.Landings, ranks: int) -> list[r
 def _longest_path_s(writes: Schedule, routes: Routes) -> float:
     """How long the largest frame takes over the longest path in use."""
     hosts, arcs = routes.topology.hosts, routes.topology.arcs
-    pairs = chunking.distinct(writes.sender[writes.write] * len(hosts) + writes.receiver)
+    pairs = distinct(writes.sender[writes.write] * len(hosts) + writes.receiver)
     sender, receiver = np.divmod(pairs[pairs % (len(hosts) + 1) != 0], len(hosts))
     variants = np.clip(_PATHS_TIMED // max(len(sender), 1), 1, routes.variants)
     paths = routes.paths(sender, receiver, np.arange(variants)[:, None])
     for pair in np.flatnonzero((paths < 0).all(axis=1))[:1]:
-        raise BadInput(
-            f"{routes.topology.name} has no path from {hosts[sender[pair]].name} "
-            f"to {hosts[receiver[pair]].name}"
-        )
+        raise routes.no_path(sender[pair], receiver[pair])
     frame_bits = (HEADER_BYTES + min(int(writes.length.max()), CHUNK_BYTES)) * 8
     hop_s = [frame_bits / (arc.link.rate_bps or np.inf) + (arc.link.delay_s or 0) for arc in arcs]
     return float(np.array([*hop_s, 0])[paths].sum(axis=1).max(initial=0))

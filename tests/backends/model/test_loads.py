@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bierlab.backends.model import batches
 from bierlab.backends.model.estimate import Model
-from bierlab.backends.model.trees import distinct_pairs
+from bierlab.collectives.arrays import distinct_pairs
 from bierlab.collectives.schedule import NOBODY, multicast, reduction, together, unicast
 from bierlab.experiment.cases import cases
 from bierlab.experiment.spec import Experiment

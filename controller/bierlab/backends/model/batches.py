@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from bierlab.backends.model.trees import Streams
-from bierlab.collectives.schedule import Ints, Schedule, rising_order
+from bierlab.collectives.arrays import Flags, rising_order
+from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.transport import chunking
-from bierlab.transport.chunking import Flags
 from bierlab.transport.loads import target_bytes
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES, padded
 

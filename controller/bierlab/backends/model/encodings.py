@@ -3,11 +3,11 @@
 import numpy as np
 
 from bierlab.backends.model.batches import Batch, batches
-from bierlab.backends.model.trees import Trees, distinct_pairs
+from bierlab.backends.model.trees import Trees
+from bierlab.collectives.arrays import Flags, changes, distinct_pairs
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.control.ip import set_count
 from bierlab.transport import chunking
-from bierlab.transport.chunking import Flags
 from bierlab.wire.bier import BIER, DEFAULT_BSL
 from bierlab.wire.frames import HEADER_BYTES
 
@@ -41,7 +41,7 @@ def _costs(batch: Batch, trees: Trees) -> Ints:
         [
             _cost(batch, trees, chunking.bitstring_starts(writes), HEADER_BYTES),
             _cost(batch, trees, chunking.list_starts(writes), HEADER_BYTES),
-            _cost(batch, trees, chunking.changes(writes.write), _GROUP_HEADER_BYTES),
+            _cost(batch, trees, changes(writes.write), _GROUP_HEADER_BYTES),
         ]
     )
 
@@ -60,7 +60,7 @@ def _group_entries(writes: Schedule, trees: Trees) -> int:
     tail = np.array([index.get(arc.src.node, len(index)) for arc in topology.arcs])
     entries = np.zeros(len(index) + 1, np.int64)
     for batch in batches(writes.take(_founders(writes, len(topology.hosts)))):
-        streams = batch.sent(chunking.changes(batch.writes.write))
+        streams = batch.sent(changes(batch.writes.write))
         crossings = trees.outward(streams.on_one_tree())
         group, arc, _ = map(np.concatenate, zip(*crossings, strict=True))
         np.add.at(entries, distinct_pairs(group, tail[arc])[1], 1)

@@ -8,12 +8,13 @@ import numpy as np
 from bierlab.backends.model import timing
 from bierlab.backends.model.batches import Batch, batches
 from bierlab.backends.model.feedback import Feedback
-from bierlab.backends.model.trees import Crossings, Trees, distinct_pairs
+from bierlab.backends.model.trees import Crossings, Trees
+from bierlab.collectives.arrays import Flags, changes, distinct_pairs, largest
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.routing.domains import DATA
 from bierlab.topology.graph import Topology
-from bierlab.transport.chunking import Flags, changes, frame_starts
-from bierlab.transport.pacing import UTILISATION, Turns, largest, openings
+from bierlab.transport.chunking import frame_starts
+from bierlab.transport.pacing import UTILISATION, Turns, openings
 from bierlab.transport.planning import can_merge, feedback_sub_domain
 
 

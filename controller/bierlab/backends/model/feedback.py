@@ -7,9 +7,8 @@ import numpy as np
 
 from bierlab.backends.model.batches import Batch
 from bierlab.backends.model.trees import Crossings, Streams, Trees
-from bierlab.collectives.schedule import Ints, rising_order
-from bierlab.transport.chunking import Flags, changes
-from bierlab.transport.pacing import Floats
+from bierlab.collectives.arrays import Flags, Floats, changes, rising_order
+from bierlab.collectives.schedule import Ints
 from bierlab.transport.receiver import Inflow
 from bierlab.transport.sender import ASK_EVERY
 from bierlab.wire.bier import DEFAULT_BSL

@@ -11,9 +11,9 @@ import numpy as np
 
 from bierlab.backends.model.batches import BATCH_ROWS, Batch
 from bierlab.backends.model.trees import Trees
-from bierlab.collectives.schedule import Ints, Schedule, rows_by_value
+from bierlab.collectives.arrays import Flags, Floats, changes, distinct, rows_by_value
+from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.transport import chunking
-from bierlab.transport.pacing import Floats
 from bierlab.transport.puller import pull_window
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
 
@@ -41,7 +41,7 @@ class Flows(NamedTuple):
 
     @property
     def turn(self) -> Ints:
-        return np.cumsum(chunking.changes(self.sender) | chunking.changes(self.stage)) - 1
+        return np.cumsum(changes(self.sender) | changes(self.stage)) - 1
 
 
 class _Waits(NamedTuple):
@@ -53,7 +53,7 @@ class _Waits(NamedTuple):
     """How far through that flow, from 0 to 1, the first byte that the waiter needs leaves."""
     end: Floats
     latency_s: Floats
-    whole: chunking.Flags
+    whole: Flags
     """Whether it holds up all of the waiter."""
 
 
@@ -61,7 +61,7 @@ def flows_of(schedule: Schedule, batch: Batch, trees: Trees) -> tuple[Flows, Int
     """A batch's flows, and the flow of each of its rows."""
     columns = [column[batch.rows] for column in (schedule.sender, schedule.stage, schedule.step)]
     order = np.lexsort(columns[::-1])
-    starts = np.any([chunking.changes(column[order]) for column in columns], axis=0)
+    starts = np.any([changes(column[order]) for column in columns], axis=0)
     flow_of_row = np.empty_like(order)
     flow_of_row[order] = np.cumsum(starts) - 1
 
@@ -97,9 +97,7 @@ def completion_s(
     own_s = np.maximum(flows.sent_bytes * byte_s - flows.frame_s, flows.least_s).clip(0)
     # Senders start up to a full frame's pause apart, which a short last frame does not win back.
     tail_s = flows.short_bytes * byte_s - flows.frame_s
-    held = np.bincount(
-        flow_of_write[chunking.distinct(waits.waiter[waits.whole])], minlength=len(turn)
-    )
+    held = np.bincount(flow_of_write[distinct(waits.waiter[waits.whole])], minlength=len(turn))
     # A flow starts with the first of its writes that is ready: at once, unless all have to wait.
     first_s = np.where(held == np.bincount(flow_of_write), np.inf, 0)
     last_s, opened_s = np.zeros(len(turn)), np.full(len(turn_s), np.inf)
@@ -124,7 +122,7 @@ def _release(waits: _Waits, flow_of_write: Ints, first_s: Floats, last_s: Floats
     span_s = last_s[waits.flow] - first_s[waits.flow]
     np.maximum.at(last_s, flow_of_write[waits.waiter], arrives_s + span_s * waits.end)
     waiter = waits.waiter[waits.whole]
-    (first,) = np.nonzero(chunking.changes(waiter))
+    (first,) = np.nonzero(changes(waiter))
     ready_s = np.maximum.reduceat((arrives_s + span_s * waits.start)[waits.whole], first)
     np.minimum.at(first_s, flow_of_write[waiter[first]], ready_s)
 
@@ -147,7 +145,7 @@ def _waits(schedule: Schedule, flow_of_write: Ints, trees: Trees) -> _Waits:
 
 def _overlap(
     schedule: Schedule, waiter: Ints, write: Ints, landed_at: Ints
-) -> tuple[Floats, Floats, chunking.Flags]:
+) -> tuple[Floats, Floats, Flags]:
     """`start`, `end` and `whole` of `_Waits`."""
     length, wanted, after = schedule.length[write], schedule.length[waiter], schedule.after[waiter]
     explicit = (landed_at <= after) & (after < landed_at + length)

@@ -6,16 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bierlab.collectives.arrays import Floats, changes, distinct_pairs
 from bierlab.collectives.schedule import Ints
-from bierlab.errors import BadInput
 from bierlab.routing.routes import NO_ARC, Routes
 from bierlab.topology.graph import Topology
-from bierlab.transport.chunking import changes, distinct
 from bierlab.transport.loads import reverse_arcs
-from bierlab.transport.pacing import Floats
-
-_DENSE = 32
-"""Marking pairs in a table beats sorting them up to this many cells for each."""
 
 
 class Streams(NamedTuple):
@@ -124,26 +119,10 @@ class Trees:
     def _hops(self, sender: Ints, receiver: Ints, entropy: Ints) -> Iterator[tuple[Ints, Ints]]:
         for row, arc in self.routes.hops(sender, receiver, entropy):
             if arc.min() == NO_ARC:
-                stuck, hosts = row[arc.argmin()], self.topology.hosts
-                raise BadInput(
-                    f"{self.topology.name} has no path from {hosts[sender[stuck]].name} "
-                    f"to {hosts[receiver[stuck]].name}"
-                )
+                stuck = row[arc.argmin()]
+                raise self.routes.no_path(sender[stuck], receiver[stuck])
             yield row, arc
 
     @cached_property
     def _reverse(self) -> Ints:
         return reverse_arcs(self.topology)
-
-
-def distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    """In rising order. Either way is several times faster than `np.unique`."""
-    bits = int(second.max(initial=0)).bit_length()
-    pairs, space = first << bits | second, int(first.max(initial=0)) + 1 << bits
-    if space <= _DENSE * len(pairs):
-        present = np.zeros(space, bool)
-        present[pairs] = True
-        (pairs,) = np.nonzero(present)
-    else:
-        pairs = distinct(pairs.astype(np.int32) if space <= 1 << 31 else pairs).astype(np.int64)
-    return pairs >> bits, pairs & (1 << bits) - 1

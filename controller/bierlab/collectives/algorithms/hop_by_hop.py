@@ -9,21 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bierlab.collectives.arrays import expand, occurrences, rising_order
 from bierlab.collectives.collective import Collective
 from bierlab.collectives.operations.copying import AllGather, Broadcast
 from bierlab.collectives.operations.dispatch import Dispatch
 from bierlab.collectives.operations.moe import COMBINE_STEP, Moe
 from bierlab.collectives.operations.reducing import AllReduce, Fsdp, ReduceScatter
 from bierlab.collectives.registry import Fabric, Inapplicable, Unsuited, algorithm, find
-from bierlab.collectives.schedule import (
-    NOBODY,
-    Ints,
-    Schedule,
-    expand,
-    occurrences,
-    rising_order,
-    unicast,
-)
+from bierlab.collectives.schedule import NOBODY, Ints, Schedule, unicast
 from bierlab.routing.routes import Routes
 from bierlab.wire.frames import CHUNK_BYTES
 
