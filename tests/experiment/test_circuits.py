@@ -166,3 +166,21 @@ def test_a_host_that_is_cut_off_ends_the_run_with_its_name():
         link = next(link for link in sim.topology.links if "h3" in (link.a.node, link.b.node))
         sim.tap = lambda arc, *_: arc.link.ocs and sim.set_link(link, up=False)
         prepared.run_on(sim)
+
+
+def test_rehearsals_change_neither_the_losses_nor_the_captures(tmp_path):
+    options = {"topo": "optical:nodes=4", "algo": "doubling", "size": "1M", "reconfig": "20us"}
+    auto, swot = (
+        run(optical("allgather", ocs=ocs, loss="0.1%", pcap=tmp_path / ocs, **options))["doubling"]
+        for ocs in ("auto", "swot")
+    )
+    best_s, next_s, *_ = sorted(auto.details["ocs"]["expected_s"].values())
+    assert (auto.details["ocs"]["way"], next_s < 1.25 * best_s) == ("swot", True)
+    assert (auto.completion_s, auto.links) == (swot.completion_s, swot.links)
+    captured = [sum(f.stat().st_size for f in folder.iterdir()) for folder in tmp_path.iterdir()]
+    assert captured[0] == captured[1]
+
+
+def test_the_verdict_says_when_only_one_side_has_barriers():
+    results = run(optical("allgather", algo="multicast,ring", size="1K", ocs="swot"))
+    assert "than ring (only ring stops at barriers)" in table(results)

@@ -127,3 +127,5 @@ def test_a_run_in_a_lab_records_the_faults_that_its_links_have_now():
     lossy = [(link.a.node, link.loss) for link in from_yaml(results.topology).links if link.loss]
     assert (results.exact, lossy) == (True, [("h1", 0.01)])
     assert "s2:1 was down" in results.notes[0]
+    assert results.arguments["topo"] == "leaf-spine:leaves=2,hosts=1,spines=2"
+    assert "loss" not in results.arguments

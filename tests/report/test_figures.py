@@ -100,3 +100,7 @@ def test_the_timeline_marks_when_each_step_really_ended():
     (axes,) = figures(run)["circuits"].axes
     assert list(axes.lines[-1].get_xdata()) == run.results[0].details["ocs"]["step_ends_s"]
     assert axes.get_xlim()[1] > run.results[0].completion_s
+
+
+def test_a_figure_names_wrong_results():
+    assert legend(figures(edited(result={"wrong": 1}))["time"])[1] == "ring (wrong)"

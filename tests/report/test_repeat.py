@@ -23,6 +23,7 @@ def text_of(results):
     [
         (Experiment("allgather", THREE, backend="sim", size=[600, 2400], loss="5%", seed=3), False),
         (Experiment("broadcast", THREE, backend="sim", size=["1K", "3K"], link_rate=2e9), False),
+        (Experiment("broadcast", THREE, "chain", "sim", 99, link_rate=5e5, link_delay=2e-6), False),
         (Experiment("moe-dispatch", THREE, "per-rank", "sim", tokens=2, skew=0.5), False),
         (
             Experiment("broadcast", load_topology(THREE).with_defaults(1e9, 0, 0), (), "sim", 99),
@@ -60,3 +61,17 @@ def test_a_topology_from_a_file_or_a_lab_comes_with_the_page(arguments):
 
 def test_the_options_left_out_are_the_defaults():
     assert {name: getattr(Experiment, name) for name in repeat.NEUTRAL} == repeat.NEUTRAL
+
+
+def test_a_topology_too_large_to_draw_is_still_compared_with_its_name():
+    topology = load_topology(THREE)
+    for made, needs_file in (topology, False), (topology.with_defaults(1e9, 0, 0), True):
+        results = run(Experiment("broadcast", made, "chain", "model"))
+        assert repeat.needs_topology_file(results, None) == needs_file
+
+
+def test_a_baseline_left_alone_is_repeated_without_multicasts_options():
+    both = edited(chains=2, repair="ring")
+    alone = both.model_copy(update={"results": [both["ring"]]})
+    assert "--chains 2" in repeat.commands(both, None)[0]
+    assert not {"--chains", "--repair"} & set(repeat.commands(alone, None)[0].split())

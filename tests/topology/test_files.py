@@ -118,3 +118,12 @@ def test_a_damaged_file_is_refused_or_is_a_topology_that_exports(tmp_path):
     topologies = accepted(load_topology, tmp_path / "lab.yaml", LAB.encode(), 400)
     assert topologies
     assert [from_yaml(to_yaml(topology)) for topology in topologies] == topologies
+
+
+def test_an_edited_copy_of_a_generator_does_not_replace_it(tmp_path):
+    (tmp_path / "copy.py").write_text(
+        "from bierlab.topology.registry import generator\n"
+        "generator('single-switch')(lambda net: net.hosts_on(net.switch('s1'), 7))\n"
+    )
+    assert len(load_topology(tmp_path / "copy.py").hosts) == 7
+    assert len(load_topology("single-switch").hosts) == 4

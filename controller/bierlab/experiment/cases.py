@@ -14,6 +14,7 @@ from bierlab.collectives.workload import Workload
 from bierlab.collectives.workload.load import load_workload
 from bierlab.errors import BadInput, unknown
 from bierlab.experiment.spec import DEFAULT_SIZE, Experiment
+from bierlab.options import unused_options
 from bierlab.topology.graph import Topology
 from bierlab.units import parse_size, quantity
 
@@ -112,10 +113,7 @@ def cases(
     if len(made) < len(_sizes(experiment)):
         skipped["small sizes"] = "the sizes that give a rank less than one element"
     names = algorithm_names(experiment)
-    if "multicast" not in names:
-        experiment.refuse(["repair"], "applies only to --algo multicast")
-    if not any(name == "multicast" or name.endswith(".py") for name in names):
-        experiment.refuse(["chains"], "applies only to --algo multicast")
+    experiment.refuse(unused_options(names), "applies only to --algo multicast")
     for collective in {each.size_bytes: each for each in made}.values():  # rounding repeats sizes
         for name in names:
             try:

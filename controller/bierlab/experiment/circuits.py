@@ -82,7 +82,18 @@ def _fastest(network: Network, case: Case, ways: Sequence[Way], options: dict[st
     close = [way for way in (*plans, *standing) if way.expected_s <= limit_s]
     if len(close) < 2 or not isinstance(network, Sim):
         return ways[0]
-    return min(close, key=lambda way: _measure(network, case, way, **options).completion_s)
+    return min(close, key=lambda way: _rehearse(network, case, way, options))
+
+
+def _rehearse(sim: Sim, case: Case, way: Way, options: dict[str, Any]) -> float:
+    """Leaves nothing in the captures, and the run's losses as if there had been no rehearsal."""
+    tap, sim.tap = sim.tap, None
+    sim.reseed(options["seed"] + 1)  # With the run's own losses, the luckiest way would win.
+    try:
+        return _measure(sim, case, way, **options).completion_s
+    finally:
+        sim.tap = tap
+        sim.reseed(options["seed"])
 
 
 def _measure(network: Network, case: Case, way: Way, **options: Any) -> Result:

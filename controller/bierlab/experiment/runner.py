@@ -20,6 +20,7 @@ from bierlab.experiment import limits, modelled, networks
 from bierlab.experiment.cases import Case, algorithm_names, cases
 from bierlab.experiment.choice import Choice, choose_backend, with_link_settings
 from bierlab.experiment.deployment import REPAIRS
+from bierlab.experiment.inputs import input_hashes
 from bierlab.experiment.measure import Progress, measure
 from bierlab.experiment.spec import Experiment
 from bierlab.program import compile_p4, shipped
@@ -52,15 +53,17 @@ class Prepared:
 
     def run_on(self, network: Network, progress: Progress | None = None) -> Results:
         experiment = self.experiment
+        inputs = input_hashes(experiment)
         results = [self._measure(network, case, progress) for case in self.cases]
         return Results(
             backend=self.choice.backend,
             backend_note=self.choice.why,
-            arguments=_arguments(experiment),
+            arguments=_arguments(experiment, self.topology),
             topology=to_yaml(self.topology),
             versions={name: version(name) for name in _PACKAGES}
             | {"python": platform.python_version(), "kernel": platform.release()},
             p4_sha256=self.p4_sha256,
+            inputs_sha256=inputs,
             skipped=self.skipped,
             notes=(*self.cases[0].collective.notes, *self.notes),
             results=results,
@@ -150,10 +153,12 @@ def _checked_cases(
     return found, skipped, measure
 
 
-def _arguments(experiment: Experiment) -> dict[str, Any]:
+def _arguments(experiment: Experiment, topology: Topology) -> dict[str, Any]:
     given = {field.name: getattr(experiment, field.name) for field in fields(experiment)}
-    topo = experiment.topo
-    given |= {"topo": topo.name if isinstance(topo, Topology) else topo}
+    if experiment.name is not None or isinstance(experiment.topo, Topology):
+        given["topo"] = topology.name
+    if experiment.name is not None:  # A lab's losses are in its topology.
+        given["loss"] = None
     given |= {"algo": algorithm_names(experiment)}
     return {
         name: str(value) if isinstance(value, Path) else value

@@ -35,9 +35,9 @@ def colours(results: Iterable[Result]) -> dict[str, str]:
 
 
 def label(name: str) -> str:
-    """A user's name, short enough for a figure and fit for XML."""
+    """A user's name, short enough for a figure and fit for XML. Paths differ at their ends."""
     text = "".join(letter if letter.isprintable() else " " for letter in name)
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+    return text if len(text) <= _LONGEST_LABEL else f"…{text[1 - _LONGEST_LABEL :]}"
 
 
 def tick_in_bytes(axis: Axis, most_bytes: float) -> None:

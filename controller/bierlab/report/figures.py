@@ -26,7 +26,7 @@ class Drawing(NamedTuple):
 
 
 def study_drawings(study: Study) -> Iterator[Drawing]:
-    results, largest = study.results, study.largest
+    results, largest = list(map(_marked, study.results)), list(map(_marked, study.largest))
     spread, at_size = _SPREAD * study.has_repeats, ""
     if not study.has_sizes:
         yield Drawing("time", bars_figure(results), f"Time and bytes of each algorithm.{spread}")
@@ -48,7 +48,13 @@ def trend_drawing(trend: Trend) -> Drawing:
     if len({(place, result.algo) for place, result in trend.points}) < len(trend.points):
         caption += _SPREAD
     name = trend.axis.label.split(" on ")[0].replace(" ", "-")
-    return Drawing(name, lines_figure(trend.axis, trend.points), caption)
+    points = [(place, _marked(result)) for place, result in trend.points]
+    return Drawing(name, lines_figure(trend.axis, points), caption)
+
+
+def _marked(result: Result) -> Result:
+    """A saved figure leaves the page's alarm behind, so it must name wrong results itself."""
+    return result.model_copy(update={"algo": f"{result.algo} (wrong)"}) if result.wrong else result
 
 
 def _loads(topology: Topology | None, results: Sequence[Result], at_size: str) -> Drawing:

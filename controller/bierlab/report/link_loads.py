@@ -24,7 +24,8 @@ def rivals(results: Sequence[Result]) -> list[Result]:
 
     Where there is only one kind, its two leanest.
     """
-    by_bytes = sorted(results, key=attrgetter("wire_bytes"))
+    right = [result for result in results if not result.wrong]
+    by_bytes = sorted(right or results, key=attrgetter("wire_bytes"))
     multicast = [result for result in by_bytes if result.is_multicast]
     unicast = [result for result in by_bytes if not result.is_multicast]
     if not (multicast and unicast):

@@ -16,6 +16,7 @@ def section_text(study: Study, topology_file: str) -> dict[str, Any]:
     """Values for page.html. The cells and the verdict are those of the terminal's table."""
     runs, results, first = study.runs, study.results, study.runs[0]
     saved = topology_file if repeat.needs_topology_file(first, study.topology) else None
+    seeds = len({str(run.arguments.get("seed")) for run in runs}) > 1
     return {
         "op": study.op,
         "ranks": results[0].ranks,
@@ -25,13 +26,13 @@ def section_text(study: Study, topology_file: str) -> dict[str, Any]:
         "headings": table.HEADINGS,
         "rows": [(run.arguments.get("seed"), r, _cells(r)) for run in runs for r in run.results],
         "repeats": study.has_repeats,
-        "seeds": len({str(run.arguments.get("seed")) for run in runs}) > 1,
+        "seeds": seeds,
         "wrong": _unique(result.algo for result in results if result.wrong),
         "checked": all(result.wrong is not None for result in results),
         "cpu_limited": any(result.cpu_limited for result in results),
         "at_size": study.has_sizes and format_size(study.largest[0].size_bytes),
         "verdict": table.verdict(study.medians),
-        "notes": _unique(note for run in runs for note in _notes(run)),
+        "notes": _unique(note for run in runs for note in _notes(run, seeds)),
         "encodings": "\n".join(model_notes(first.results)).strip("\n"),
         "commands": _unique(line for run in runs for line in repeat.commands(run, saved)),
         "topology_file": saved,
@@ -53,11 +54,11 @@ def _link_settings(topology: Topology) -> str:
     return f"links of {rates}, with {delays} of delay and {losses} loss"
 
 
-def _notes(run: Results) -> Iterator[str]:
-    sized = len({result.size_bytes for result in run.results}) > 1
+def _notes(run: Results, seeds: bool) -> Iterator[str]:
+    seed = f"seed {run.arguments.get('seed')}, " * seeds
     for result in run.results:
-        for note in circuit_notes(result):
-            yield f"{format_size(result.size_bytes)}, " * sized + note.strip()
+        if notes := circuit_notes(result):  # One item, as only the first names its result.
+            yield seed + "; ".join(map(str.strip, notes))
     yield from table.short_notes(run.results)
     yield from run.notes
     yield from (f"left out: {reason}" for reason in run.skipped.values())

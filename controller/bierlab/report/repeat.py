@@ -7,33 +7,44 @@ from typing import Any
 
 from bierlab.backends.defaults import LINK_DEFAULTS
 from bierlab.errors import BadInput
+from bierlab.options import unused_options
 from bierlab.report.results import Results
 from bierlab.topology import link_options
+from bierlab.topology.files import to_yaml
 from bierlab.topology.graph import Topology
 from bierlab.topology.load import load_topology
 
 NEUTRAL = {"groups": 1, "iters": 1, "loss": 0, "dtype": "int32", "repair": "sender"}
 """Settings that are the same as leaving the option out."""
+_UNITS = {"link_rate": "bit", "link_delay": "s", "reconfig": "s"}
 _NOT_SETTINGS = "op", "algo", "size", "seed", "backend", "pcap", "name"
 
 
 def settings(run: Results) -> dict[str, Any]:
     """What a run was given besides its operation, algorithms, sizes and seed."""
     return {
-        name: value
+        name: with_unit(name, value)
         for name, value in run.arguments.items()
         if name not in _NOT_SETTINGS
         and value not in (None, NEUTRAL.get(name), str(NEUTRAL.get(name)))
     }
 
 
+def with_unit(name: str, value: Any) -> Any:
+    """Python takes a bare number for a rate or a time, and the command line does not."""
+    return f"{value}{_UNITS[name]}" if name in _UNITS and isinstance(value, int | float) else value
+
+
 def needs_topology_file(run: Results, topology: Topology | None) -> bool:
     """Whether options alone cannot rebuild it: it was a file, a lab's, or made in Python."""
     spec = str(run.arguments.get("topo", "."))
-    if "name" in run.arguments or {".", "/"} & set(spec.partition(":")[0]):
+    from_file = "topo" in run.inputs_sha256 or {".", "/"} & set(spec.partition(":")[0])
+    if from_file or "name" in run.arguments:
         return bool(run.topology)
     try:
-        return topology is not None and _rebuilt(spec, run) != topology
+        if topology is None:  # It is too large to parse, but quick to write.
+            return bool(run.topology) and to_yaml(_rebuilt(spec, run)) != run.topology
+        return _rebuilt(spec, run) != topology
     except (BadInput, KeyError):
         return True
 
@@ -53,7 +64,8 @@ def commands(run: Results, topology_file: str | None) -> list[str]:
     own = {"topo": topology_file, **dict.fromkeys(link_options.FIELDS)} if topology_file else {}
     options = settings(run) | own | {"backend": run.backend, "seed": run.arguments.get("seed")}
     # Not the algorithms asked for: naming one that was left out as unsuited is an error.
-    options["algo"] = ",".join(dict.fromkeys(result.algo for result in run.results))
+    algos = dict.fromkeys(result.algo for result in run.results)
+    options |= {"algo": ",".join(algos), **dict.fromkeys(unused_options(algos))}
     start = ["bierlab", "run", str(run.arguments["op"]), *words(options)]
     return [shlex.join([*start, *sizes]) for sizes in _size_options(run.arguments.get("size"))]
 

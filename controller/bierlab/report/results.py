@@ -55,6 +55,11 @@ class Result(_Record):
     def is_multicast(self) -> bool:
         return "multicast" in self.algo if self.uses_multicast is None else self.uses_multicast
 
+    @property
+    def size_asked(self) -> int:
+        """0 for MoE, which takes no size: `size_bytes` follows from its routing, seed by seed."""
+        return 0 if self.op.startswith("moe") else self.size_bytes
+
 
 class Results(_Record):
     format: Literal[1] = 1
@@ -67,6 +72,8 @@ class Results(_Record):
     """The topology as YAML, with every link's settings."""
     versions: dict[str, str] = {}
     p4_sha256: str = ""
+    inputs_sha256: dict[str, str] = {}
+    """Of the files that the run read: by option, and an algorithm's by its name."""
     skipped: dict[str, str] = {}
     """Algorithms left out, with the reason."""
     notes: tuple[str, ...] = ()

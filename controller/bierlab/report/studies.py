@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from bierlab import units
 from bierlab.collectives.collective import ELEMENT_BYTES
 from bierlab.errors import BadInput
-from bierlab.report.repeat import settings
+from bierlab.report.alike import repeats, same_inputs
+from bierlab.report.repeat import settings, with_unit
 from bierlab.report.results import Result, Results
+from bierlab.topology import link_options
 from bierlab.topology.files import from_yaml
 from bierlab.topology.graph import Topology
 
@@ -61,12 +63,16 @@ class Study:
         return from_yaml(text) if text and links <= MOST_MAPPED_LINKS else None
 
     @property
+    def sizes(self) -> set[int]:
+        return {result.size_asked for result in self.results}
+
+    @property
     def has_sizes(self) -> bool:
-        return len(set(map(_size_asked, self.results))) > 1
+        return len(self.sizes) > 1
 
     @property
     def has_repeats(self) -> bool:
-        return len({(r.algo, _size_asked(r)) for r in self.results}) < len(self.results)
+        return len({(r.algo, r.size_asked) for r in self.results}) < len(self.results)
 
     @property
     def largest(self) -> list[Result]:
@@ -90,16 +96,11 @@ class Study:
         ]
 
     def _at_largest(self) -> Iterable[list[Result]]:
-        size_bytes, by_algo = max(map(_size_asked, self.results)), defaultdict(list)
+        size_bytes, by_algo = max(self.sizes), defaultdict(list)
         for result in self.results:
-            if _size_asked(result) == size_bytes:
+            if result.size_asked == size_bytes:
                 by_algo[result.algo].append(result)
         return by_algo.values()
-
-
-def _size_asked(result: Result) -> int:
-    """0 for MoE, which takes no size: that of a result follows from its routing, seed by seed."""
-    return 0 if result.op.startswith("moe") else result.size_bytes
 
 
 class Trend(NamedTuple):
@@ -113,45 +114,49 @@ class Trend(NamedTuple):
 def studies(runs: Sequence[Results]) -> list[Study]:
     grouped: dict[tuple[Any, ...], list[Results]] = defaultdict(list)
     for run in runs:
-        shared = run.backend, run.topology, run.p4_sha256, _key(settings(run))
+        shared = run.backend, run.topology, run.p4_sha256, run.notes, _key(settings(run))
         for op, ranks in dict.fromkeys((result.op, result.ranks) for result in run.results):
             own = [r for r in run.results if (r.op, r.ranks) == (op, ranks)]
             grouped[op, ranks, shared].append(run.model_copy(update={"results": own}))
-    return [Study(key[0], alike) for key, alike in grouped.items()]
+    return [Study(key[0], alike) for key, equal in grouped.items() for alike in repeats(equal)]
 
 
 def trends(found: Sequence[Study]) -> Iterator[Trend]:
     """One for each set of studies that differ in a single numeric setting."""
-    for name, axis in _AXES.items():
-        grouped: dict[str, list[tuple[float, Study]]] = defaultdict(list)
+    for name in _AXES:
+        grouped: dict[tuple[Any, ...], list[tuple[float, Study]]] = defaultdict(list)
         for study in found:
             if (place := _place(study, name)) is not None:
-                grouped[_key(_held(study, name))].append((place, study))
+                grouped[_key(_held(study, name)), _network(study, name)].append((place, study))
         for placed in grouped.values():
-            if 1 < len(placed) == len({place for place, _ in placed}):
-                yield from _trend(axis, _held(placed[0][1], name), placed)
+            runs = (run for _, study in placed for run in study.runs)
+            if 1 < len(placed) == len({place for place, _ in placed}) and same_inputs(runs):
+                yield from _trend(name, placed)
 
 
-def _trend(axis: Axis, held: dict[str, Any], placed: list[tuple[float, Study]]) -> Iterator[Trend]:
+def _trend(name: str, placed: list[tuple[float, Study]]) -> Iterator[Trend]:
     """At the largest size that all the studies reach."""
-    shared_bytes = min(_size_asked(study.largest[0]) for _, study in placed)
+    shared_bytes = min(max(study.sizes) for _, study in placed)
     # A size is rounded down to whole elements a rank, so it differs a little with the ranks.
     rounding_bytes = ELEMENT_BYTES * max(study.results[0].ranks for _, study in placed)
     points = []
     for place, study in placed:
-        nearest = min(map(_size_asked, study.results), key=lambda size: abs(size - shared_bytes))
+        nearest = min(study.sizes, key=lambda size: abs(size - shared_bytes))
         if abs(nearest - shared_bytes) < rounding_bytes:
-            points += [(place, r) for r in study.results if _size_asked(r) == nearest]
-    if len({place for place, _ in points}) > 1:
-        size_bytes = max(_size_asked(result) for _, result in points)
+            points += [(place, r) for r in study.results if r.size_asked == nearest]
+    if len(places := {place for place, _ in points}) > 1:
+        held = _held(placed[0][1], name)
+        if name == "topo":  # More than the ranks may differ, such as the spines.
+            held[name] = "; ".join(str(s.facts[name]) for place, s in placed if place in places)
+        size_bytes = max(result.size_asked for _, result in points)
         size = {"size": units.format_size(size_bytes)} if size_bytes else {}
-        yield Trend(axis, held | size, points)
+        yield Trend(_AXES[name], held | size, points)
 
 
 def _place(study: Study, name: str) -> float | None:
     if name == "topo":
         return study.results[0].ranks if name in study.facts else None
-    value = study.runs[0].arguments.get(name)
+    value = with_unit(name, study.runs[0].arguments.get(name))
     try:
         return value if value is None or isinstance(value, float) else _AXES[name].parse(str(value))
     except (BadInput, ValueError):
@@ -162,6 +167,13 @@ def _held(study: Study, name: str) -> dict[str, Any]:
     held = {key: value for key, value in study.facts.items() if key != name}
     family = {"topo": str(study.facts[name]).partition(":")[0]} if name == "topo" else {}
     return held | family
+
+
+def _network(study: Study, name: str) -> tuple[Any, ...]:
+    """What the options do not show of the network, and a trend along `name` must hold too."""
+    run = study.runs[0]
+    varies = name == "topo" or name in link_options.FIELDS
+    return run.p4_sha256, run.notes, None if varies else run.topology
 
 
 def _key(values: dict[str, Any]) -> str:

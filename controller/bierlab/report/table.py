@@ -83,10 +83,16 @@ def verdict(results: Sequence[Result]) -> list[str]:
     on_bytes = _compare(leanest.wire_bytes / ours.wire_bytes, "fewer than", "more than")
     limited = " (CPU-limited)" * (ours.cpu_limited or fastest.cpu_limited)
     limited += " (too short to time)" * (ours.too_short or fastest.too_short)
+    if _planned(ours) != _planned(fastest):
+        limited += f" (only {(ours if _planned(ours) else fastest).algo} stops at barriers)"
     return [
         f"{ours.algo} against the best unicast: time {on_time} {fastest.algo}{limited}; "
         f"bytes {on_bytes} {leanest.algo}"
     ]
+
+
+def _planned(result: Result) -> bool:
+    return "planned_s" in result.details.get("ocs", {})
 
 
 def _compare(gain: float, better: str, worse: str) -> str:

@@ -10,7 +10,7 @@ from bierlab.files import DATA, is_file, read_text, users_code
 from bierlab.topology.files import from_data
 from bierlab.topology.graph import Topology
 from bierlab.topology.importers import p4_json
-from bierlab.topology.registry import generators
+from bierlab.topology.registry import generators, restoring
 
 _GRAPHML = (".graphml", ".xml")
 
@@ -80,7 +80,7 @@ def _read_graphml(path: Path, largest_part: bool) -> Topology:
 def _run(path: Path, arguments: str) -> Topology:
     """Run a user's Python file and build the one generator that it registers."""
     before = generators()
-    with users_code(path):
+    with restoring(), users_code(path):
         runpy.run_path(str(path))
         added = [each for name, each in generators().items() if each is not before.get(name)]
         if len(added) != 1:

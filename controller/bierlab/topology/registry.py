@@ -4,7 +4,8 @@ import importlib
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -94,6 +95,17 @@ def generators() -> Mapping[str, Generator]:
     for module in pkgutil.iter_modules(shipped.__path__):
         importlib.import_module(f"{shipped.__name__}.{module.name}")
     return dict(sorted(_registered.items()))
+
+
+@contextmanager
+def restoring() -> Iterator[None]:
+    """Forget the generators registered meanwhile, which may have replaced shipped ones."""
+    before = generators()
+    try:
+        yield
+    finally:
+        _registered.clear()
+        _registered.update(before)
 
 
 def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:

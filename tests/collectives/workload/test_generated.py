@@ -156,3 +156,8 @@ def test_a_dense_model_is_refused(tmp_path):
 def test_impossible_options_are_refused(options, message):
     with pytest.raises(BadInput, match=message):
         load_workload(4, **options)
+
+
+def test_a_top_k_that_few_experts_lower_is_noted():
+    assert load_workload(2, experts=4, tokens=1).notes[0].startswith("top-4")
+    assert not load_workload(2, experts=4, top_k=2, tokens=1).notes

@@ -10,6 +10,7 @@ import pytest
 
 from bierlab.experiment.runner import run
 from bierlab.experiment.spec import Experiment
+from bierlab.experiment.sweep.runner import sweep
 from bierlab.report.loading import load
 from support.sweeps import Installation, eventually, rows, sweep_file
 
@@ -124,3 +125,22 @@ def test_a_real_time_lab_has_the_machine_to_itself(installed, tmp_path):
     assert status == 0, output
     spans = sorted((float(row["started_s"]), float(row["wall_s"])) for row in rows(tmp_path))
     assert [a + wall_s <= b for (a, wall_s), (b, _) in combinations(spans, 2)] == [True]
+
+
+def test_baselines_run_beside_multicasts_options_and_a_moved_file_keeps_one_name(
+    installed, tmp_path
+):
+    first, moved = tmp_path / "first", tmp_path / "moved"
+    first.mkdir()
+    (first / "mine.py").write_text(
+        "from bierlab.collectives.algorithms.allgather import *\n"
+        "algorithm(AllGather, 'mine')(lambda *given: by_ring(*given))\n"
+    )
+    grid = "{op: allgather, topo: net.py, backend: sim, size: 1K, chains: 1, repair: ring, "
+    file = sweep_file(first, grid + "algo: [multicast, ring, mine.py]}")
+    status, output = installed.sweep(file, "-j", 1)
+    assert status == 0, output
+    first.rename(moved)
+    (merged,) = sweep(moved / file.name).runs
+    assert [result.algo for result in merged.results] == merged.arguments["algo"]
+    assert list(merged.inputs_sha256) == ["topo", str(moved / "mine.py")]

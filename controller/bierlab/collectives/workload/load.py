@@ -40,6 +40,9 @@ def load_workload(
             raise BadInput("--layer picks a layer of a trace; add --trace or leave it out")
         shape = _resized(named, experts, top_k)
         workload = _generated(shape, ranks * (tokens or DEFAULT_TOKENS), skew or 0, seed)
+        if not top_k and shape.top_k < (named or DEFAULT).top_k:
+            note = f"top-{shape.top_k}, so every token goes to every expert (set --top-k)"
+            workload = replace(workload, notes=(note,))
     else:
         if skew is not None:
             raise BadInput("--skew is for generated routing; leave it out with --trace")

@@ -7,10 +7,9 @@ from hashlib import sha256
 from pathlib import Path
 
 import bierlab
-from bierlab.errors import BadInput
+from bierlab.experiment.inputs import hashed, named_file
 from bierlab.experiment.spec import Experiment
 from bierlab.experiment.sweep.grid import QUANTITIES, Settings
-from bierlab.files import is_file
 from bierlab.program import compile_p4, shipped
 from bierlab.topology.load import shipped_topologies
 
@@ -20,17 +19,16 @@ _PRESENTATION = "cli", "report", "torch_backend"
 
 
 def file_in(value: str) -> Path | None:
-    """The file that an option's value names by its full path, as `/my.py:n=5` or a folder may."""
-    names = value, value.rpartition(":")[0], f"{value}/config.json"
-    found = (Path(name) for name in names if is_file(name))
-    return next((path for path in found if path.is_absolute()), None)
+    """The file that an option's value names by its full path."""
+    path = named_file(value)
+    return path if path and path.is_absolute() else None
 
 
 def digest(option: str, value: str) -> str:
     """The value, with a file's content in place of its folder."""
     if not (path := file_in(value)):
         return value
-    content = compile_p4(path).sha256 if option == "p4" else _hashed(path)
+    content = compile_p4(path).sha256 if option == "p4" else hashed(path)
     return content + value.removeprefix(str(path.parent))
 
 
@@ -56,16 +54,5 @@ def code() -> str:
     root = Path(bierlab.__file__).parent
     found = sorted(root.rglob("[!.]*.py"))
     sources = [path for path in found if path.relative_to(root).parts[0] not in _PRESENTATION]
-    hashes = map(_hashed, [*sources, *shipped_topologies().values()])
+    hashes = map(hashed, [*sources, *shipped_topologies().values()])
     return sha256("".join([shipped().sha256, *hashes]).encode()).hexdigest()
-
-
-def _hashed(path: Path) -> str:
-    hashed = sha256()
-    try:
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                hashed.update(block)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    return hashed.hexdigest()

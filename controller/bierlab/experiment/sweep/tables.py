@@ -57,7 +57,8 @@ def gathered(runs: Sequence[Run], outcomes: Mapping[str, Outcome]) -> SweepResul
 
 
 def _merged(run: Run, outcomes: Mapping[str, Outcome]) -> Results | None:
-    parts = [results for point in run.points if (results := outcomes[point.key].results)]
+    found = ((point, outcomes[point.key].results) for point in run.points)
+    parts = [_renamed(results, point.settings["algo"]) for point, results in found if results]
     if not parts:
         return None
     settings = [point.settings for point in run.points]
@@ -69,10 +70,19 @@ def _merged(run: Run, outcomes: Mapping[str, Outcome]) -> Results | None:
     update = {
         "backend_note": run.backend_note,
         "arguments": parts[0].arguments | settings[0] | lists,
+        "inputs_sha256": dict(pair for part in parts for pair in part.inputs_sha256.items()),
         "skipped": run.skipped,
         "results": [result for part in parts for result in part.results],
     }
     return parts[0].model_copy(update=update)
+
+
+def _renamed(part: Results, algo: str) -> Results:
+    """An algorithm's file is named by its full path, which may have changed since its point ran."""
+    (result,) = part.results
+    inputs = {algo if name == result.algo else name: x for name, x in part.inputs_sha256.items()}
+    results = [result.model_copy(update={"algo": algo})]
+    return part.model_copy(update={"results": results, "inputs_sha256": inputs})
 
 
 def as_csv(points: Sequence[Point], outcomes: Mapping[str, Outcome]) -> str:

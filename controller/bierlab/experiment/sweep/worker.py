@@ -14,6 +14,7 @@ from bierlab.experiment.spec import Experiment
 from bierlab.experiment.sweep import cores, identity
 from bierlab.experiment.sweep.grid import Settings
 from bierlab.experiment.sweep.outcome import Outcome
+from bierlab.options import unused_options
 
 
 def main() -> None:
@@ -42,13 +43,19 @@ def _attempt(settings: Settings, key: str) -> Outcome:
             )
         with cores.claimed(settings["backend"]):
             outcome.started_s = time()
-            outcome.results = run(Experiment(**settings))
+            outcome.results = run(_experiment(settings))
             outcome.wall_s = time() - outcome.started_s
     except BierlabError as error:
         outcome.error = str(error)
     except Exception as error:
         outcome.error = f"{type(error).__name__}: {error}"
     return outcome
+
+
+def _experiment(settings: Settings) -> Experiment:
+    """A baseline runs alone here, so it would refuse the options meant for multicast beside it."""
+    unused = unused_options([settings["algo"]])
+    return Experiment(**{name: value for name, value in settings.items() if name not in unused})
 
 
 if __name__ == "__main__":
