@@ -37,6 +37,16 @@ def sim():
             yield f"`{op}`" * (not index), result.algo, *cells, f"{result.wire_bytes / MIB:,.1f}"
 
 
+def rails():
+    """Dispatch on four servers of eight GPUs, with even and with skewed routing."""
+    topo = "rail-optimised:servers=4,gpus=8"
+    even, skewed = (checked("moe-dispatch", "model", topo=topo, skew=skew) for skew in (0, 0.5))
+    yield "Algorithm", "Time, µs", "With `--skew 0.5`", "Wire MiB"
+    for result in even.results:
+        times_us = (round(each.completion_s * 1e6) for each in (result, skewed[result.algo]))
+        yield result.algo, *times_us, round(result.wire_bytes / MIB)
+
+
 def headline():
     """The README's table. Times within 3% are a tie."""
     yield "Multicast against", "Time", "Bytes on links"
@@ -124,4 +134,4 @@ def highest_rate(backend):
 
 
 if __name__ == "__main__":
-    tables.main(sim, headline, overheads, mininet, rates)
+    tables.main(sim, rails, headline, overheads, mininet, rates)
