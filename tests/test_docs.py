@@ -51,7 +51,8 @@ def marked(page):
 
 
 @pytest.mark.parametrize("page", [marked(page) for page in PAGES if any(steps(page))])
-def test_a_page_runs_from_top_to_bottom(page, tmp_path):
+def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # activated
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     lab, jobs = f"docs{os.getpid()}", []
     try:
