@@ -29,7 +29,7 @@ demo: install
 install: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
-	$(AS_NEEDED) $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(AS_NEEDED) $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
