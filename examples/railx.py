@@ -10,7 +10,7 @@ from bierlab.backends.lab.circuits import set_circuits
 from bierlab.units import format_size, format_time
 
 RAILX = "railx:rails=4,wiring={}"
-LINK_RATE_BPS = 300e3
+LINK_RATE_BPS = 200e3
 """Slow enough that links, not two cores running 26 switches, set the time."""
 
 
