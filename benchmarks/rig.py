@@ -93,7 +93,7 @@ def rig(command, program, ports, mtu=1500):
         address = f"unix:{folder}/control"
         argv = [*command, *interfaces, "--no-p4", "--", "--grpc-server-addr", address]
         switch = subprocess.Popen(
-            argv, stdout=subprocess.DEVNULL, cwd=folder, preexec_fn=linux.die_with_parent
+            [*linux.DYING_WITH_PARENT, *argv], stdout=subprocess.DEVNULL, cwd=folder
         )
         try:
             with P4RuntimeDevice(Remote(address), program, timeout_s=30) as device:

@@ -29,9 +29,7 @@ def switch_process(*flags, command=BUILTIN):
         path = Path(folder) / "control"
         argv = [*command, *flags, "--", "--grpc-server-addr", f"unix:{path}"]
         streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        with subprocess.Popen(
-            argv, text=True, preexec_fn=linux.die_with_parent, **streams
-        ) as process:
+        with subprocess.Popen([*linux.DYING_WITH_PARENT, *argv], text=True, **streams) as process:
             try:
                 said = ""
                 while command == BUILTIN and "P4Runtime on" not in said:

@@ -1,6 +1,7 @@
 """One real job on three hosts. Its checks are in support/torch_ranks.py."""
 
 import json
+import os
 import re
 import sys
 from importlib.util import find_spec
@@ -45,6 +46,13 @@ def test_each_rank_is_told_its_place(lab, tmp_path):
     master = lab.topology.host("h2").ip
     assert (tmp_path / "0").read_text() == f"h2 2 {master} h2-eth0\n"
     assert (tmp_path / "1").read_text() == f"h1 2 {master} h1-eth0\n"
+
+
+def test_ranks_start_without_the_fork_handlers_by_which_a_callers_grpc_can_abort_them(lab):
+    forks = []
+    os.register_at_fork(before=lambda: forks.append("forked"))
+    launch(lab, ["true"], ["h1"])
+    assert forks == []
 
 
 def test_a_failing_rank_is_named_and_the_others_are_stopped(lab):

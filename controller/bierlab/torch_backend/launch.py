@@ -59,7 +59,7 @@ def launch(
         "MASTER_ADDR": chosen[0].ip,
         "MASTER_PORT": str(secrets.choice(_PORTS)),
     }
-    options = {"stdin": subprocess.DEVNULL, "preexec_fn": linux.die_with_parent, **options}
+    options = {"stdin": subprocess.DEVNULL, "tied": True, **options}
     with ExitStack() as stack:
         ranks: dict[int, tuple[str, subprocess.Popen[Any]]] = {}
         stack.callback(lambda: _stop([process for _, process in ranks.values()]))

@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from bierlab.backends.lab import channel, launch
+from bierlab.backends.lab import channel, launch, linux
 from bierlab.backends.lab.spec import Identity, Status
 from bierlab.errors import BadInput
 
@@ -146,11 +146,17 @@ class Lab:
         _, (descriptor,) = channel.request(self.name, "emulate", *request)
         return socket.socket(fileno=descriptor)
 
-    def popen(self, host: str, command: Sequence[str], **options: Any) -> subprocess.Popen[Any]:
-        """Start a command on a host. `options` are those of `subprocess.Popen`."""
+    def popen(
+        self, host: str, command: Sequence[str], *, tied: bool = False, **options: Any
+    ) -> subprocess.Popen[Any]:
+        """Start a command on a host, with `subprocess.Popen`'s options.
+
+        If `tied`, it is killed when the calling thread ends.
+        """
         folder = Path(options.pop("cwd", ".")).absolute()
         enter = [sys.executable, "-m", "bierlab.backends.lab.enter", self.name, host, str(folder)]
-        return subprocess.Popen([*enter, *command], cwd="/", **options)
+        tie = linux.DYING_WITH_PARENT if tied else ()
+        return subprocess.Popen([*tie, *enter, *command], cwd="/", **options)
 
     def exec(self, host: str, command: Sequence[str]) -> subprocess.CompletedProcess[str]:
         """Run a command on a host to its end, and capture what it prints."""

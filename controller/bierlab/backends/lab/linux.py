@@ -23,6 +23,10 @@ def setns(namespace: int) -> None:
     _checked(_libc.setns(namespace, 0))
 
 
+DYING_WITH_PARENT = "setpriv", "--pdeathsig", "KILL"
+"""Goes before a command. A `preexec_fn` would run gRPC's fork handlers, which can abort."""
+
+
 def die_with_parent() -> None:
     _checked(_libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL))
 
