@@ -8,7 +8,7 @@ import numpy as np
 from bierlab.collectives.arrays import occurrences
 from bierlab.collectives.collective import Bytes, Collective, Dataset, Region, random_bytes
 from bierlab.collectives.schedule import NOBODY, Ints
-from bierlab.collectives.workload import Workload
+from bierlab.collectives.workload import Workload, placement
 
 _COUNT = ">u4"
 
@@ -22,15 +22,14 @@ class Dispatch(Collective):
     op = "moe-dispatch"
 
     def __init__(self, ranks: int, workload: Workload) -> None:
-        self.ranks, self.workload, self.notes = ranks, workload, workload.notes
+        self.ranks, self.workload = ranks, workload
+        self.notes = workload.notes + placement.placement_notes(workload, ranks)
         self.token_bytes = workload.token_bytes
-        tokens = len(workload.topk_ids)
-        self.sender = np.arange(tokens) * ranks // tokens
-        """Each token's rank."""
+        self.sender = placement.senders(workload, ranks)
+        """Each token's rank, rising."""
         self.source = occurrences(self.sender) * self.token_bytes
         self.output_address = int(self.source.max()) + self.token_bytes
-        experts = np.sort(workload.topk_ids, axis=1).astype(np.int64)
-        self.expert_ranks = np.where(experts < 0, NOBODY, experts * ranks // workload.experts)
+        self.expert_ranks = placement.expert_ranks(workload, ranks)
         """`[tokens, k]`: the rank of each of a token's experts, rising."""
         self.receivers = without_repeats(self.expert_ranks)
         self.size_bytes = int(np.count_nonzero(self.receivers >= 0)) * self.token_bytes // ranks

@@ -27,8 +27,8 @@ class Moe(Collective):
     lane = ">i2"
 
     def __init__(self, ranks: int, workload: Workload) -> None:
-        self.ranks, self.notes = ranks, workload.notes
         self.dispatch = dispatch = Dispatch(ranks, workload)
+        self.ranks, self.notes = ranks, dispatch.notes
         self.hidden = workload.hidden
         self.row_bytes = self.hidden * np.dtype(self.lane).itemsize
         order = np.argsort(workload.topk_ids, axis=1)

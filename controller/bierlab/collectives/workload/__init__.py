@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 EMPTY = -1
-"""The expert id of a slot that is not used."""
+"""The expert id of a slot that sends nothing: it is unused, or names a zero-compute expert."""
 MAX_EXPERTS = 65_536
 MAX_TOP_K = 64
 MAX_SLOTS = 1 << 27
@@ -22,10 +22,12 @@ class Workload:
     token_bytes: int
     """The size of a token in dispatch."""
     hidden: int
-    """The number of values in a token."""
+    """The number of values in a token as it is sent."""
     topk_ids: NDArray[np.int32]
     """[tokens, k]"""
     topk_weights: NDArray[np.float32]
     """[tokens, k], 0 in empty slots."""
     notes: tuple[str, ...] = ()
     """What was assumed for want of being told, to show beside the results."""
+    senders: NDArray[np.int64] | None = None
+    """Each token's rank, rising, where a trace names it."""
