@@ -16,6 +16,8 @@ from bierlab.switch.entries import Change, MulticastGroup, Replica, Update
 from bierlab.topology.graph import Remote
 from bierlab.topology.load import load_topology
 from support.bmv2_pipe import Bmv2Process
+from support.features import FEATURES
+from support.wired import switch_process
 
 GROUP = MulticastGroup(7, (Replica(1), Replica(2)))
 INSERT = [Update(Change.INSERT, GROUP)]
@@ -71,6 +73,16 @@ def test_a_controller_that_was_outbid_takes_over_again(bmv2):
 def test_a_refused_update_is_reported_with_the_switchs_reason(bmv2):
     with connect(bmv2) as device, pytest.raises(RunFailed, match=r"update 2 was refused: .*exists"):
         device.write(INSERT * 2)
+
+
+def test_a_refused_update_keeps_its_place_and_reason_in_a_large_write():
+    groups = [Update(Change.INSERT, MulticastGroup(n, ())) for n in range(1, 4001)]
+    with (
+        switch_process("--no-p4", "--datapath", "user") as (address, _),
+        P4RuntimeDevice(Remote(address), FEATURES) as device,
+        pytest.raises(RunFailed, match="update 4001 was refused: multicast group 7 already exists"),
+    ):
+        device.write(groups + INSERT)
 
 
 def test_a_switch_that_is_not_there_is_a_failure_and_not_a_hang(tmp_path):

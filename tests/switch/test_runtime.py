@@ -8,6 +8,7 @@ import sys
 
 import grpc
 import pytest
+from google.protobuf import any_pb2
 from google.rpc import status_pb2
 from p4.v1 import p4runtime_pb2 as pb
 from p4.v1 import p4runtime_pb2_grpc
@@ -106,15 +107,51 @@ def test_what_was_written_is_read_back(primary):
     assert primary.read(noted.entity) == [noted.entity]
 
 
-def test_a_group_keeps_its_metadata_and_takes_ports_as_byte_strings(primary):
-    update = CODEC.encode_update(Update(Change.MODIFY, MulticastGroup(2, ())))
-    group = update.entity.packet_replication_engine_entry.multicast_group_entry
-    group.metadata = b"mine"
-    group.replicas.add(port=b"\1\2")
-    primary.write([update])
-    (entity,) = primary.read(update.entity)
-    group = entity.packet_replication_engine_entry.multicast_group_entry
-    assert (group.metadata, group.replicas[0].egress_port) == (b"mine", 258)
+@pytest.mark.parametrize(
+    "written",
+    [
+        {"multicast_group_entry": {"multicast_group_id": 1, "metadata": b"mine"}},
+        {"clone_session_entry": {"session_id": 1}},
+    ],
+)
+def test_replicas_read_back_in_the_form_in_which_they_were_written(primary, written):
+    replicas = [{"port": b"\1\2"}, {"egress_port": 3, "instance": 1}, {"port": b"\0\1"}]
+    entry = {kind: fields | {"replicas": replicas} for kind, fields in written.items()}
+    entity = pb.Entity(packet_replication_engine_entry=entry)
+    primary.write([pb.Update(type=pb.Update.MODIFY, entity=entity)])
+    assert primary.read(entity) == [entity]
+    assert CODEC.decode(entity).replicas == ((1, 0), (3, 1), (258, 0))
+
+
+def test_a_read_with_a_bad_request_gives_the_good_entities_and_then_each_status(primary):
+    good = [CODEC.encode(entry) for entry in ENTRIES[:2]]
+    asked = [good[0], pb.Entity(table_entry={"table_id": 1}), good[1]]
+    replies = primary.stub.Read(pb.ReadRequest(device_id=7, entities=asked))
+    assert list(next(replies).entities) == good
+    assert codes_by_update(refusal(next, replies)) == [Code.OK, Code.NOT_FOUND, Code.OK]
+
+
+def test_the_status_of_a_large_batch_fits_the_limit_that_the_specification_advises():
+    limit = 8192 + 100 * 1000
+    options = [(f"grpc.{kind}max_metadata_size", limit) for kind in ("", "absolute_")]
+    with serving("user") as (address, _), grpc.insecure_channel(address, options) as channel:
+        client = Client(channel, 1)
+        client.standing()
+        client.load()
+        too_wide = CODEC.encode_update(inserts(ENTRIES)[0])
+        too_wide.entity.table_entry.match[0].exact.value = b"\1" * 100
+        assert codes_by_update(refusal(client.write, [too_wide] * 1000)) == [11] * 1000
+
+
+def test_a_program_may_come_in_the_older_envelope_or_be_the_one_that_is_running(primary):
+    wrapped = any_pb2.Any(value=FEATURES.bmv2_json.encode()).SerializeToString()
+    for blob in (b"\x08\x01\x1a" + wrapped[1:], b"\x08\x01", b""):  # field 3 has the JSON
+        config = {"p4info": CODEC.p4info, "p4_device_config": blob}
+        request = Set(**primary.sender, action=Set.VERIFY_AND_COMMIT, config=config)
+        primary.stub.SetForwardingPipelineConfig(request)
+        primary.write(inserts(ENTRIES))
+        kept = primary.stub.GetForwardingPipelineConfig(Get(device_id=7)).config
+        assert kept.p4_device_config == blob
 
 
 def test_wildcard_reads_give_const_and_default_entries(primary):
@@ -208,6 +245,8 @@ def test_the_highest_election_id_writes_and_nobody_inherits_its_place():
         first = Client(channel, 2)
         assert first.standing() == Code.OK
         assert code_of(first.write, []) == code_of(first.entries) == Code.FAILED_PRECONDITION
+        get = first.stub.GetForwardingPipelineConfig
+        assert code_of(get, Get(device_id=7)) == Code.FAILED_PRECONDITION
         assert code_of(Client(channel, 2).standing) == Code.INVALID_ARGUMENT
         assert code_of(Client(channel, 9, device_id=8).standing) == Code.NOT_FOUND
         lower = Client(channel, 1)
@@ -219,7 +258,11 @@ def test_the_highest_election_id_writes_and_nobody_inherits_its_place():
         assert (higher.standing(), first.standing()) == (Code.OK, Code.ALREADY_EXISTS)
         higher.leave()
         assert (first.standing(), code_of(first.load)) == (Code.NOT_FOUND, Code.PERMISSION_DENIED)
-        assert Client(channel, 3).standing() == Code.OK
+        again = Client(channel, 3)
+        assert again.standing() == Code.OK
+        for client in (again, lower, first):
+            client.leave()
+        assert Client(channel, 1).standing() == Code.OK
 
 
 SHELL_SCRIPT = """

@@ -10,8 +10,8 @@ from typing import Any
 
 import grpc
 from google.rpc import status_pb2
-from p4.v1 import p4runtime_pb2
-from p4runtime_sh.p4runtime import P4RuntimeClient, SSLOptions
+from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
+from p4runtime_sh.p4runtime import P4RuntimeClient
 
 from bierlab.control import encoding
 from bierlab.errors import BadInput, RunFailed
@@ -24,13 +24,22 @@ _DEADLINE_S = 60
 _PROBE_DEADLINE_S = 5
 _BATCH_UPDATES = 2048
 """BIFT entries, the largest, then stay well under gRPC's 4 MiB a message."""
+_STATUS_BYTES = 8192 + 1024 * _BATCH_UPDATES
+"""A failed batch has a status for each update, in metadata that gRPC would limit to 8 KiB."""
+_CHANNEL_OPTIONS = (
+    ("grpc.max_metadata_size", _STATUS_BYTES),
+    ("grpc.absolute_max_metadata_size", _STATUS_BYTES),
+    ("grpc.max_receive_message_length", 1 << 30),  # BMv2 answers a Read in one message
+)
 _PEM_LIMIT_BYTES = 1 << 20
 
 
 class _Client(P4RuntimeClient):  # type: ignore[misc]
-    """The stock client exits the process if it cannot connect, and its thread outlives a crash."""
+    """The stock client's set-up sets no limits, and exits the process if it cannot connect."""
 
-    def set_up_stream(self) -> None:
+    def __init__(self, remote: Remote) -> None:
+        self.device_id, self.role_name, self.channel = remote.device_id, None, _channel(remote)
+        self.stub = p4runtime_pb2_grpc.P4RuntimeStub(self.channel)
         self.stream: Any = None
         self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
@@ -73,7 +82,7 @@ class P4RuntimeDevice:
         self.remote = remote
         self._codec = encoding.codec_of(program)
         self._cookie = encoding.cookie(program)
-        self._client = _Client(remote.device_id, remote.address, None, ssl_options=_tls(remote))
+        self._client = _Client(remote)
         self._write = self._taking_bytes("Write")
         try:
             with self._failing("connect to"):
@@ -104,8 +113,8 @@ class P4RuntimeDevice:
 
     def write(self, updates: Iterable[Update]) -> None:
         encoded = [encoding.update(self._codec, update) for update in updates]
-        with self._failing("write to"):
-            for start in range(0, len(encoded), _BATCH_UPDATES):
+        for start in range(0, len(encoded), _BATCH_UPDATES):
+            with self._failing("write to", first=start + 1):
                 self._write_batch(b"".join(encoded[start : start + _BATCH_UPDATES]))
 
     def read(self) -> list[Entry]:
@@ -170,33 +179,41 @@ class P4RuntimeDevice:
             return [entity for reply in replies for entity in reply.entities]
 
     @contextmanager
-    def _failing(self, verb: str) -> Iterator[None]:
+    def _failing(self, verb: str, first: int = 1) -> Iterator[None]:
         try:
             yield
         except grpc.RpcError as error:
-            address = self.remote.address
-            raise RunFailed(f"cannot {verb} the switch at {address}: {_cause(error)}") from None
+            address, cause = self.remote.address, _cause(error, first)
+            raise RunFailed(f"cannot {verb} the switch at {address}: {cause}") from None
 
 
-def _tls(remote: Remote) -> Any:
-    files = (remote.ca_file, remote.cert_file, remote.key_file)
-    for name in filter(None, files):
-        if "-----BEGIN" not in read_text(Path(name), _PEM_LIMIT_BYTES):
-            raise BadInput(f"{name} is not a PEM file; convert it with openssl")
-    if bool(remote.cert_file) != bool(remote.key_file):
+def _channel(remote: Remote) -> Any:
+    ca, cert, key = map(_pem, (remote.ca_file, remote.cert_file, remote.key_file))
+    if bool(cert) != bool(key):
         raise BadInput(
             f"the switch at {remote.address} needs a certificate and its key, or neither"
         )
-    return SSLOptions(not any(files), *files)
+    if not (ca or cert):
+        return grpc.insecure_channel(remote.address, _CHANNEL_OPTIONS)
+    credentials = grpc.ssl_channel_credentials(ca, key, cert)
+    return grpc.secure_channel(remote.address, credentials, _CHANNEL_OPTIONS)
 
 
-def _cause(error: Any) -> str:
+def _pem(name: str | None) -> bytes | None:
+    if not name:
+        return None
+    if "-----BEGIN" not in (text := read_text(Path(name), _PEM_LIMIT_BYTES)):
+        raise BadInput(f"{name} is not a PEM file; convert it with openssl")
+    return text.encode()
+
+
+def _cause(error: Any, first: int) -> str:
     """A failed batch hides each update's error in the trailing metadata.
 
     p4runtime-shell's reader for it never returns if an update before the failed one succeeded.
     """
     details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
-    for place, detail in enumerate(status_pb2.Status.FromString(details).details, 1):
+    for place, detail in enumerate(status_pb2.Status.FromString(details).details, first):
         failure = p4runtime_pb2.Error.FromString(detail.value)
         if failure.canonical_code:
             return f"update {place} was refused: {failure.message}"

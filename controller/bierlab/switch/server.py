@@ -63,11 +63,12 @@ def main(argv: list[str]) -> None:
         raise BadInput(f"{obstacle}; use --datapath user")
     settings = Settings(_interfaces(options), options.datapath, options.cpu_port, options.drop_port)
     datapath = Datapath(settings, _say)
-    service = Service(options.device_id, datapath)
+    bmv2_json = read_text(options.program, MAX_JSON_BYTES) if options.program else ""
+    service = Service(options.device_id, datapath, bmv2_json)
     datapath.to_controller = service.to_controller
     server = _listening(service, options)
     if options.program:
-        datapath.run(datapath.prepare(Program(read_text(options.program, MAX_JSON_BYTES), "")))
+        datapath.run(datapath.prepare(Program(bmv2_json, "")))
     server.start()
     _say(f"P4Runtime on {options.grpc_server_addr}, device {options.device_id}")
     try:

@@ -26,7 +26,7 @@ class Arbiter:
 
     @property
     def primary(self) -> Client | None:
-        """Once the primary has left, there is none until one bids as high as it did."""
+        """Once the primary has left, those that stay must bid as high as it did."""
         holders = (client for client in self._clients if client.election_id == self._highest)
         return None if self._highest is None else next(holders, None)
 
@@ -59,6 +59,8 @@ class Arbiter:
         was_primary = client is self.primary
         if client in self._clients:
             self._clients.remove(client)
+        if not self._clients:  # the next controller starts afresh, as on BMv2
+            self._highest = None
         if was_primary:
             self._notify(self._clients)
 

@@ -6,7 +6,7 @@ from typing import Any
 from p4.v1 import p4runtime_pb2
 
 from bierlab.switch.codec import Codec
-from bierlab.switch.entries import Change, CloneSession, MulticastGroup, TableEntry, Update
+from bierlab.switch.entries import Change, TableEntry, Update
 from bierlab.switch.schema import Counter, Table
 from bierlab.switch.status import Code, Refused
 from bierlab.switch.target import Pipeline
@@ -26,7 +26,8 @@ class Entities:
     def __init__(self, codec: Codec, pipeline: Pipeline) -> None:
         self.codec, self.pipeline = codec, pipeline
         self._notes: dict[TableEntry, tuple[int, bytes]] = {}
-        self._group_notes: dict[int, bytes] = {}
+        self._as_written: dict[tuple[type, int], bytes] = {}
+        """Groups and sessions read back in the order and the form in which they came."""
 
     def carry_over(self, old: "Entities") -> None:
         """Take another pipeline's entries, by name."""
@@ -34,7 +35,7 @@ class Entities:
         self.pipeline.write(Update(Change.INSERT, entry) for entry in old.pipeline.read())
         for table in filter(old.pipeline.has_own_default, tables):
             self.pipeline.write([Update(Change.MODIFY, old.pipeline.default_entry(table))])
-        self._notes, self._group_notes = dict(old._notes), dict(old._group_notes)
+        self._notes, self._as_written = dict(old._notes), dict(old._as_written)
 
     def write(self, update: Any) -> None:
         kind = update.entity.WhichOneof("entity")
@@ -43,9 +44,11 @@ class Entities:
         elif kind in ("counter_entry", "direct_counter_entry"):
             self._write_counters(update, getattr(update.entity, kind))
         else:
-            self.pipeline.write([self.codec.decode_update(update)])
-            group = update.entity.packet_replication_engine_entry.multicast_group_entry
-            self._group_notes[group.multicast_group_id] = group.metadata
+            change, entry = decoded = self.codec.decode_update(update)
+            assert not isinstance(entry, TableEntry)
+            self.pipeline.write([decoded])
+            kept = b"" if change is Change.DELETE else update.entity.SerializeToString()
+            self._as_written[type(entry), entry.id] = kept
 
     def _write_table_entry(self, update: Update, message: Any) -> None:
         change, entry = update
@@ -105,14 +108,7 @@ class Entities:
         ]
         if wanted.id and not found:
             raise Refused(f"no such group or session has the id {wanted.id}", Code.NOT_FOUND)
-        return map(self._encode_replication, found)
-
-    def _encode_replication(self, entry: MulticastGroup | CloneSession) -> Any:
-        entity = self.codec.encode(entry)
-        if isinstance(entry, MulticastGroup):
-            group = entity.packet_replication_engine_entry.multicast_group_entry
-            group.metadata = self._group_notes.get(entry.id, b"")
-        return entity
+        return (p4runtime_pb2.Entity.FromString(self._as_written[type(e), e.id]) for e in found)
 
     def _selected(self, query: Any) -> Iterator[tuple[Table, TableEntry]]:
         """Section 9.1.6: what a query leaves out matches anything."""

@@ -1,18 +1,17 @@
 """P4Runtime's six calls. One lock puts them in order."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import grpc
-from google.rpc import status_pb2
 from p4.v1 import p4runtime_pb2
 
 from bierlab.switch.codec import Codec
 from bierlab.switch.datapath import Datapath
 from bierlab.switch.program import Program
-from bierlab.switch.runtime import packet_io
+from bierlab.switch.runtime import batches, device_config, packet_io
 from bierlab.switch.runtime.arbitration import Arbiter, Client
 from bierlab.switch.runtime.entities import Entities
 from bierlab.switch.status import Code, Refused
@@ -28,11 +27,14 @@ _GRPC_CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 class _Configured(NamedTuple):
     config: Any
+    bmv2_json: str
     entities: Entities
 
 
 class Service:
-    def __init__(self, device_id: int, datapath: Datapath) -> None:
+    def __init__(self, device_id: int, datapath: Datapath, bmv2_json: str = "") -> None:
+        """`bmv2_json` is the program that the switch was started with, if any."""
+        self._json = bmv2_json
         self._arbiter, self._datapath = Arbiter(device_id), datapath
         self._lock = threading.Lock()
         self._latest: _Configured | None = None  # what reads and writes go to
@@ -63,17 +65,19 @@ class Service:
             entities = self._configured().entities
             if request.atomicity != request.CONTINUE_ON_ERROR:
                 raise Refused("only CONTINUE_ON_ERROR is supported", Code.UNIMPLEMENTED)
-            _for_each(request.updates, entities.write, context)
+            outcomes = batches.attempt_each(request.updates, entities.write)
+        batches.fail_if_any(outcomes, context)
         return p4runtime_pb2.WriteResponse()
 
     def Read(self, request: Any, context: Any) -> Iterator[Any]:
         found: list[Any] = []
         with self._answering(context):
             self._arbiter.check_device(request)
-            entities = self._configured().entities
-            _for_each(request.entities, lambda each: found.extend(entities.read(each)), context)
+            read = self._configured().entities.read
+            outcomes = batches.attempt_each(request.entities, lambda e: found.extend([*read(e)]))
         for start in range(0, len(found) or 1, ENTITIES_A_RESPONSE):
             yield p4runtime_pb2.ReadResponse(entities=found[start : start + ENTITIES_A_RESPONSE])
+        batches.fail_if_any(outcomes, context)
 
     def SetForwardingPipelineConfig(self, request: Any, context: Any) -> Any:
         with self._answering(context):
@@ -92,17 +96,19 @@ class Service:
 
     def _prepare(self, request: Any) -> _Configured:
         config = request.config
-        if not (config.HasField("p4info") and config.p4_device_config):
+        # As on BMv2, a P4Info that comes alone describes the program that is running.
+        bmv2_json = device_config.json_in(config.p4_device_config) or self._json
+        if not (config.HasField("p4info") and bmv2_json):
             raise Refused("the config needs both a P4Info and p4c's JSON")
         codec = Codec(config.p4info)
-        program = Program(config.p4_device_config.decode(errors="replace"), codec.schema)
+        program = Program(bmv2_json, codec.schema)
         entities = Entities(codec, self._datapath.prepare(program))
         if request.action == _Set.RECONCILE_AND_COMMIT and self._running:
             try:
                 entities.carry_over(self._running.entities)
             except Refused as refusal:
                 raise Refused(f"the entries do not fit the new program: {refusal}") from None
-        return _Configured(config, entities)
+        return _Configured(config, bmv2_json, entities)
 
     def _commit_saved(self, request: Any) -> None:
         if request.HasField("config"):
@@ -114,14 +120,13 @@ class Service:
     def _commit(self, configured: _Configured) -> None:
         self._datapath.run(configured.entities.pipeline)
         self._latest = self._running = configured
+        self._json = configured.bmv2_json
 
     def GetForwardingPipelineConfig(self, request: Any, context: Any) -> Any:
         response = p4runtime_pb2.GetForwardingPipelineConfigResponse()
         with self._answering(context):
             self._arbiter.check_device(request)
-            if self._latest is None:
-                return response
-            config = self._latest.config
+            config = self._configured().config
         response.config.SetInParent()
         if config.HasField("cookie"):
             response.config.cookie.CopyFrom(config.cookie)
@@ -178,22 +183,3 @@ class Service:
             response = packet_io.to_packet_in(running.entities.codec.schema, frame)
             if response is not None:
                 primary.outbox.put(response)
-
-
-def _for_each(items: Iterable[Any], attempt: Callable[[Any], None], context: Any) -> None:
-    """Try every item. If any fails, report on each (P4Runtime, section 12.3)."""
-    refusals: list[Refused | None] = []
-    for item in items:
-        try:
-            attempt(item)
-            refusals.append(None)
-        except Refused as refusal:
-            refusals.append(refusal)
-    if first := next(filter(None, refusals), None):
-        failed = len(refusals) - refusals.count(None)
-        status = status_pb2.Status(code=Code.UNKNOWN, message=f"{failed} failed, first: {first}")
-        for outcome in refusals:
-            error = {"canonical_code": outcome.code, "message": str(outcome)} if outcome else {}
-            status.details.add().Pack(p4runtime_pb2.Error(**error))
-        context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
-        context.abort(grpc.StatusCode.UNKNOWN, status.message)
