@@ -12,6 +12,10 @@ DATA = Path(__file__).parent / "data"
 """What ships with the package: `p4src/` and `topologies/`."""
 
 
+class NotText(BadInput):
+    """A file that is binary, or text in another encoding."""
+
+
 def cache_folder(name: str) -> Path:
     """Where compiled things of one kind are kept between runs. It may not exist yet."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bierlab" / name
@@ -31,7 +35,7 @@ def read_text(path: Path, limit_bytes: int) -> str:
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise NotText(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 @contextmanager
