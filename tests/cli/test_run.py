@@ -86,7 +86,9 @@ def test_captures_hold_exactly_the_bytes_that_are_reported(bierlab, tmp_path):
     ],
 )
 def test_bad_input_exits_2_with_its_cause_before_anything_starts(bierlab, arguments, message):
-    status, out, err = bierlab("run", *QUICK, *arguments.split())
+    options = zip(QUICK[::2], QUICK[1::2], strict=True)
+    others = [word for option in options if option[0] not in arguments for word in option]
+    status, out, err = bierlab("run", *others, *arguments.split())
     assert (status, out) == (2, "")
     assert message in err
 

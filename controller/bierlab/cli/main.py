@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from bierlab.cli import commands
+from bierlab.cli.once import refuse_repeats
 from bierlab.errors import BierlabError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 for module in pkgutil.iter_modules(commands.__path__):
     app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+refuse_repeats(app)
 
 
 def _print_version(asked: bool) -> None:

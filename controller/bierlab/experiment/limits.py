@@ -1,14 +1,26 @@
-"""Refuses, before anything starts, a run that is too large for its back end."""
+"""Refuses a run that is too large for its back end, before what is too large is built.
 
-import os
+Each stage is judged from the one before: routing from a sample of it, a schedule from its
+collective, and the buffers from the schedule.
+"""
 
+from dataclasses import replace
+
+import numpy as np
+import psutil
+
+from bierlab.collectives.arrays import Floats
+from bierlab.collectives.collective import Collective
 from bierlab.collectives.operations.copying import AllGather, Broadcast
 from bierlab.collectives.operations.dispatch import Dispatch
 from bierlab.collectives.operations.moe import Moe
 from bierlab.collectives.operations.reducing import AllReduce, Fsdp
 from bierlab.collectives.registry import algorithms
+from bierlab.collectives.schedule import NOBODY
+from bierlab.collectives.workload.load import DEFAULT_TOKENS
 from bierlab.errors import BadInput
-from bierlab.experiment.cases import Case
+from bierlab.experiment.cases import Case, collectives
+from bierlab.experiment.spec import Experiment
 from bierlab.units import format_size
 from bierlab.wire.frames import CHUNK_BYTES
 
@@ -17,12 +29,16 @@ MAX_DELIVERIES = 5_000_000
 """Frames that all hosts together receive in one iteration."""
 MAX_BUFFER_BYTES = 1 << 32
 """Addresses have 32 bits."""
-_COPIES = 3
-"""Of each buffer: the input, the driver's and the host's."""
+_COPIES, _FLOAT_COPIES = 3, 8
+"""Of each buffer: the input, the driver's and the host's. Floats are also held as doubles."""
 MAX_MODEL_SIZE_BYTES = 1 << 38
+MAX_MODEL_BUFFER_BYTES = 1 << 40
 """So that addresses fit the 40 bits by which dependencies are found, and sums fit 64."""
-_MODEL_ROW_BYTES, _MODEL_DISPATCH_ROW_BYTES = 400, 200
-"""The model's peak memory for each receiver of each write. Few of dispatch's wait for another."""
+_ROW_BYTES, _DISPATCH_ROW_BYTES = 400, 200
+"""Peak memory for each receiver of each write. Few of dispatch's wait for another."""
+_SAMPLE_TOKENS = 2048
+_SAMPLING_ERROR = 1.05
+"""What a sample puts less than this far past a limit is left to the exact checks."""
 
 
 def check_ranks(ranks: int, backend: str) -> None:
@@ -33,26 +49,65 @@ def check_ranks(ranks: int, backend: str) -> None:
         )
 
 
+def check_routing(experiment: Experiment, ranks: int, backend: str) -> None:
+    """Judge MoE's generated routing by its first tokens. A trace has limits of its own."""
+    tokens, few = experiment.tokens or DEFAULT_TOKENS, max(1, _SAMPLE_TOKENS // max(ranks, 1))
+    if not experiment.op.lower().startswith("moe") or experiment.trace or tokens <= few:
+        return
+    [sample] = collectives(replace(experiment, tokens=few), ranks)
+    scale = tokens // few  # An integer, as `tokens` may be too large for a float.
+    if backend != "model" and _least_frames(sample) * scale > MAX_DELIVERIES * _SAMPLING_ERROR:
+        cause, remedy = f"over {MAX_DELIVERIES:,} frames, the limit", ", or use --backend model"
+    elif _routed_rows(sample) * scale * _row_bytes(sample) > _memory_bytes():
+        cause, remedy = "more memory than this machine has", ""
+    elif sample.size_bytes * scale > MAX_MODEL_SIZE_BYTES * _SAMPLING_ERROR:
+        cause, remedy = f"over {format_size(MAX_MODEL_SIZE_BYTES)} a rank, the limit", ""
+    else:
+        return
+    raise BadInput(
+        f"{tokens:,} tokens on each of {ranks:,} ranks would need {cause}; lower --tokens{remedy}"
+    )
+
+
 def check_size(case: Case) -> None:
+    """For the back ends that send packets."""
+    op = case.collective
+    if not isinstance(op, Dispatch | Moe):
+        _check_packets(case, np.array([op.size_bytes], float), 0)
+    _check_schedule_fits(case)
     schedule = case.schedule
-    extent = schedule.extent(case.collective.ranks)
     deliveries = int((-(-schedule.length // CHUNK_BYTES))[schedule.write].sum())
-    if extent.max() > MAX_BUFFER_BYTES:
-        cause = f"a buffer of {format_size(extent.max())}, over the limit of 4 GiB"
+    _check_packets(case, schedule.extent(op.ranks).astype(float), deliveries)
+
+
+def check_rows(case: Case) -> None:
+    """For `model`."""
+    if case.collective.size_bytes > MAX_MODEL_SIZE_BYTES:
+        raise BadInput(f"the model takes sizes up to {format_size(MAX_MODEL_SIZE_BYTES)}")
+    _check_schedule_fits(case)
+    if (last := int(case.schedule.address.max())) >= MAX_MODEL_BUFFER_BYTES:
+        raise BadInput(
+            f"{case.algo} would need a buffer of {format_size(last)}, over the model's limit of "
+            f"{format_size(MAX_MODEL_BUFFER_BYTES)}; make it smaller"
+        )
+
+
+def _check_packets(case: Case, buffers_bytes: Floats, deliveries: int) -> None:
+    floats = getattr(case.collective, "dtype", None) == "float32"
+    needed = (_FLOAT_COPIES if floats else _COPIES) * buffers_bytes.sum()
+    if buffers_bytes.max() > MAX_BUFFER_BYTES:
+        cause = f"a buffer of {format_size(buffers_bytes.max())}, over the limit of 4 GiB"
     elif deliveries > MAX_DELIVERIES:
         cause = f"{deliveries:,} frames, over the limit of {MAX_DELIVERIES:,}"
-    elif _COPIES * extent.sum() > _memory_bytes():
-        cause = f"{format_size(_COPIES * extent.sum())} of memory, more than this machine has"
+    elif needed > _memory_bytes():
+        cause = f"{format_size(needed)} of memory, more than this machine has"
     else:
         return
     raise BadInput(f"{case.algo} would need {cause}; make it smaller, or use --backend model")
 
 
-def check_rows(case: Case) -> None:
-    """For `model`. The schedule is counted first, since building it could exhaust the memory."""
-    if case.collective.size_bytes > MAX_MODEL_SIZE_BYTES:
-        raise BadInput(f"the model takes sizes up to {format_size(MAX_MODEL_SIZE_BYTES)}")
-    each = _MODEL_DISPATCH_ROW_BYTES if isinstance(case.collective, Dispatch) else _MODEL_ROW_BYTES
+def _check_schedule_fits(case: Case) -> None:
+    each = _row_bytes(case.collective)
     if (needed := _rows(case) * each) > _memory_bytes():
         others = (case._replace(algo=algo) for algo in algorithms(case.collective.op))
         fit = [c.algo for c in others if 0 < _rows(c) * each <= _memory_bytes()]
@@ -62,14 +117,31 @@ def check_rows(case: Case) -> None:
             + f", or use --algo {','.join(fit)}"
             * bool(fit)
         )
-    _ = case.schedule
+
+
+def _least_frames(op: Collective) -> int:
+    """In every algorithm, each of a token's ranks gets it once, and in `moe` returns a row."""
+    dispatch = op.dispatch if isinstance(op, Moe) else op
+    assert isinstance(dispatch, Dispatch)
+    lengths = dispatch.token_bytes, op.row_bytes if isinstance(op, Moe) else 0
+    copies = int(np.count_nonzero(dispatch.receivers != NOBODY))
+    return copies * sum(-(-length // CHUNK_BYTES) for length in lengths)
+
+
+def _row_bytes(op: Collective) -> int:
+    return _DISPATCH_ROW_BYTES if isinstance(op, Dispatch) else _ROW_BYTES
+
+
+def _routed_rows(op: Collective) -> int:
+    assert isinstance(op, Dispatch | Moe)
+    return op.workload.topk_ids.size if isinstance(op, Dispatch) else 2 * op.rows.size
 
 
 def _rows(case: Case) -> int:
     """About how many receivers all the writes of a schedule have."""
     op, ranks = case.collective, case.collective.ranks
     if isinstance(op, Dispatch | Moe):
-        return op.workload.topk_ids.size if isinstance(op, Dispatch) else 2 * op.rows.size
+        return _routed_rows(op)
     members = op.members if isinstance(op, AllGather) else ranks
     if case.algo.startswith("relay"):
         relays = ranks - members
@@ -82,4 +154,4 @@ def _rows(case: Case) -> int:
 
 
 def _memory_bytes() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return int(psutil.virtual_memory().total)

@@ -108,6 +108,7 @@ def prepare(experiment: Experiment) -> Prepared:
 
 def _on_model(experiment: Experiment, choice: Choice, topology: Topology) -> Prepared:
     modelled.check(experiment, topology)
+    limits.check_routing(experiment, len(topology.hosts), "model")
     checked = *cases(experiment, topology, limits.check_rows), modelled.measure
     return Prepared(
         experiment, choice, topology, "", *checked, lambda: nullcontext[Any](Model(topology))
@@ -141,6 +142,7 @@ def _checked_cases(
     experiment: Experiment, topology: Topology, backend: str
 ) -> tuple[list[Case], dict[str, str], Callable[..., Result]]:
     limits.check_ranks(len(topology.hosts), backend)
+    limits.check_routing(experiment, len(topology.hosts), backend)
     check_fits(topology)
     found, skipped = cases(experiment, topology, limits.check_size)
     if not topology.optical:

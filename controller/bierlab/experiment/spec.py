@@ -12,6 +12,8 @@ from bierlab.units import parse_size, quantity
 
 DEFAULT_TOPOLOGY = "leaf-spine:leaves=4,hosts=4,spines=1"
 DEFAULT_SIZE = "4M"
+MAX_ITERS = 10_000
+MAX_SIZES = 1024
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,12 @@ class Experiment:
     skew: float | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.size, list | tuple | range) and self.size[MAX_SIZES:]:
+            raise BadInput(f"a run takes at most {MAX_SIZES:,} sizes")
         for field in fields(self):
             object.__setattr__(self, field.name, _plain(getattr(self, field.name)))
-        if self.iters < 1:
-            raise BadInput("--iters must be 1 or more")
+        if not 1 <= self.iters <= MAX_ITERS:
+            raise BadInput(f"--iters must be from 1 to {MAX_ITERS:,}")
         if self.seed < 0:
             raise BadInput("--seed must be 0 or more")
 

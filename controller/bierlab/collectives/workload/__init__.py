@@ -9,6 +9,7 @@ EMPTY = -1
 """The expert id of a slot that sends nothing: it is unused, or names a zero-compute expert."""
 MAX_EXPERTS = 65_536
 MAX_TOP_K = 64
+MAX_TOKEN_BYTES = 1 << 30
 MAX_SLOTS = 1 << 27
 """The most tokens times top-k: 1 GiB of ids and weights."""
 

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from bierlab.collectives.workload import MAX_SLOTS, Workload, gate
+from bierlab.collectives.workload import MAX_SLOTS, MAX_TOKEN_BYTES, Workload, gate
 from bierlab.collectives.workload.models import DEFAULT, Model, load_model
 from bierlab.collectives.workload.trace_checks import Trace
 from bierlab.collectives.workload.trace_files import read_trace
 from bierlab.errors import BadInput
+from bierlab.units import format_size
 
 DEFAULT_TOKENS = 128
 """For each rank, as in DeepEP's decoding benchmark."""
@@ -34,6 +35,8 @@ def load_workload(
     for option, value in {**sizes, "--token-bytes": token_bytes}.items():
         if value is not None and value < 1:
             raise BadInput(f"{option} must be at least 1, not {value}")
+    if token_bytes and token_bytes > MAX_TOKEN_BYTES:
+        raise BadInput(f"--token-bytes must be at most {format_size(MAX_TOKEN_BYTES)}")
     named = None if model is None else load_model(model)
     if trace is None:
         if layer is not None:

@@ -1,13 +1,13 @@
 """The sweep file: for each option of `bierlab run`, one value or a list of them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from itertools import product
 from math import prod
 from typing import Annotated, Any, get_args
 
-from pydantic import BeforeValidator, Field, create_model, model_validator
+from pydantic import BeforeValidator, Field, WrapValidator, create_model, model_validator
 
 from bierlab import units
 from bierlab.documents import Misplaced, Place, Section, Size, at, validate
@@ -65,22 +65,26 @@ class _Options(Section):
         return respelt
 
 
-def _listing(name: str, kind: Any) -> BeforeValidator:
-    def listed(value: Any) -> Any:
-        if isinstance(value, dict) and kind in (Size, int):
-            try:
-                return _sizes(value) if kind is Size else _counts(value)
-            except BadInput as error:
-                raise ValueError(str(error)) from None
-        if isinstance(value, str) and name != "topo":
-            return re.split(r",\s*" if name in ("op", "algo", "backend") else r",\s+", value)
-        if value == []:
-            raise ValueError("the list is empty; give it a value, or leave the key out")
-        if not isinstance(value, list):
-            return [value]
-        return _rejoined(value) if name == "topo" else value
+def _listing(name: str, kind: Any) -> WrapValidator:
+    def values(value: Any, checked: Callable[[Any], Any]) -> Any:
+        if not (isinstance(value, dict) and kind in (Size, int)):
+            return checked(_listed(name, value))
+        try:
+            return _sizes(value) if kind is Size else _counts(value)
+        except BadInput as error:
+            raise ValueError(str(error)) from None
 
-    return BeforeValidator(listed)
+    return WrapValidator(values)
+
+
+def _listed(name: str, value: Any) -> list[Any]:
+    if isinstance(value, str) and name != "topo":
+        return re.split(r",\s*" if name in ("op", "algo", "backend") else r",\s+", value)
+    if value == []:
+        raise ValueError("the list is empty; give it a value, or leave the key out")
+    if not isinstance(value, list):
+        return [value]
+    return _rejoined(value) if name == "topo" else value
 
 
 def _rejoined(topologies: list[Any]) -> list[Any]:
@@ -99,11 +103,12 @@ def _sizes(data: Any) -> list[int]:
     return size_range(span.first, span.to, span.factor)
 
 
-def _counts(data: Any) -> list[int]:
+def _counts(data: Any) -> range:
+    """Not a list, so that a file's points are counted before they take any memory."""
     span = validate(data, _CountRange)
     if not 0 <= span.to - span.first < MAX_POINTS:
         raise BadInput(f"a range must rise, and have at most {MAX_POINTS:,} values")
-    return list(range(span.first, span.to + 1))
+    return range(span.first, span.to + 1)
 
 
 def _text(name: str) -> Any:
@@ -157,7 +162,7 @@ def check_count(points: int) -> None:
         raise BadInput(f"{points:,} points pass the limit of {MAX_POINTS:,}; shorten a list")
 
 
-def _expanded(grid: dict[str, list[Any]]) -> Iterator[Settings]:
+def _expanded(grid: dict[str, Sequence[Any]]) -> Iterator[Settings]:
     if "op" not in grid:
         raise Misplaced("the key 'op' is missing; add a line such as `op: allgather`")
     axes = [[values] if name in _TOGETHER else values for name, values in grid.items()]
