@@ -1,19 +1,31 @@
 """The `bmv2` and `builtin` back ends as a Network: host processes on a Mininet lab."""
 
-import os
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from math import inf
-from pathlib import Path
 from time import monotonic
+from typing import NamedTuple
 
+from bierlab.backends.diagnosis import diagnosis
 from bierlab.backends.hosts.pool import Pool
+from bierlab.backends.hosts.worker import GaveUp
+from bierlab.backends.lab import cpu
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.lab.flush import settled_link_bytes
 from bierlab.backends.lab.panel import burst_bytes
+from bierlab.backends.lab.spec import Counters
 from bierlab.backends.network import Execution, Memory, Progress
 from bierlab.backends.standstill import Standstill
+from bierlab.errors import BierlabError, RunFailed
 from bierlab.transport.agent import MakeAgent
 from bierlab.wire.bier import ETHERTYPE
+
+
+class _Reading(NamedTuple):
+    lab: Counters
+    host_threads: dict[int, cpu.CpuTime]
+    stolen_s: float
 
 
 class Emulated:
@@ -21,10 +33,13 @@ class Emulated:
 
     dark_s = 0.0
     """Set by a switchboard: how long its circuits take to change."""
+    conductor_bytes = 0
+    """Counted by a switchboard: what it has sent from a host, as part of the runs."""
 
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self.backend, self.topology, self.queue_bytes = lab.backend, lab.topology, lab.queue_bytes
+        self._drops_before = self._drops()
         self.pool = Pool(
             {host.name: lab.socket(host.name, ETHERTYPE) for host in lab.topology.hosts}
         )
@@ -37,37 +52,75 @@ class Emulated:
     ) -> Execution:
         lab = self.lab
         self.pool.load(agents, memories)
-        bytes_before, drops_before, cpu_before = lab.link_bytes(), lab.queue_drops(), lab.cpu_s()
-        standstill = Standstill(self.topology, self.dark_s)
-        idle_before = _idle_s()
+        bytes_before, drops_before = lab.link_bytes(), lab.queue_drops()
+        conducted_before, before = self.conductor_bytes, self._read()
         start_s = self.pool.start()
-        notice_s = start_s - monotonic()
-        self.pool.wait(lambda chunks: progress(standstill.check(chunks, monotonic())), lab.check)
-        elapsed_s, idle_s = monotonic() - start_s, _idle_s() - idle_before - notice_s
-        cpu_s = [spent - cpu_before[switch] for switch, spent in lab.cpu_s().items()]
-        bytes_after = settled_link_bytes(lab)  # The last ACKs are still on their way.
+        self._wait(progress, start_s, bytes_before)
+        after, events = self._read(), lab.events(start_s)
+        link_bytes = _growth(bytes_before, settled_link_bytes(lab))  # The last ACKs take a while.
         outcomes = self.pool.finish(memories)
-        cpu_s += [outcome.cpu_s for outcome in outcomes]
-        link_bytes = [a - b for a, b in zip(bytes_after, bytes_before, strict=True)]
+        own_bytes = sum(o.sent_bytes for o in outcomes) + self.conductor_bytes - conducted_before
+        other_bytes = lab.counters().host_bytes - before.lab.host_bytes - own_bytes
+        delivered = _growth(before.lab.delivered_bytes, after.lab.delivered_bytes)
+        busy_s, wait_s = _cpu_s(before, after)
+        lossy = any(link.loss for link in self.topology.links)
         return Execution(
             reports=[outcome.report for outcome in outcomes],
             link_bytes=link_bytes,
             queue_drops=lab.queue_drops() - drops_before + sum(o.drops for o in outcomes),
-            cpu_busy=max(*cpu_s, elapsed_s - idle_s) / elapsed_s,
+            cpu_busy_s=busy_s,
+            cpu_wait_s=wait_s,
+            other_traffic_bytes=max(0, other_bytes),
+            busiest_link_s=self._busiest(delivered)[0],
+            events=events,
+            lossy=lossy or any(event.kind == "loss" for event in events),
             burst_s=self._burst_s(link_bytes),
         )
 
-    def _burst_s(self, link_bytes: Sequence[int]) -> float:
+    def _read(self) -> _Reading:
+        return _Reading(self.lab.counters(), cpu.thread_times(self.pool.pids), cpu.stolen_s())
+
+    def _wait(self, progress: Progress, start_s: float, bytes_before: Sequence[int]) -> None:
+        lab, standstill = self.lab, Standstill(self.topology, self.dark_s)
+        try:
+            self.pool.wait(
+                lambda chunks: progress(standstill.check(chunks, monotonic())), lab.check
+            )
+        except GaveUp as failure:
+            lab.check()
+            drops = {
+                switch: Counter(counts) - Counter(self._drops_before.get(switch))
+                for switch, counts in self._drops().items()
+            }
+            ignored = {host: status.ignored for host, status in self.pool.statuses.items()}
+            link_bytes = _growth(bytes_before, lab.link_bytes())
+            found = diagnosis(self.topology, link_bytes, drops, ignored, lab.events(start_s))
+            symptom = str(failure).removesuffix(": dead or cut off")
+            raise RunFailed("\n  ".join([f"{symptom}; every host is running", *found])) from None
+
+    def _drops(self) -> dict[str, dict[str, int]]:
+        with suppress(BierlabError):  # The switches forward without a controller.
+            return self.lab.drops()
+        return {}
+
+    def _busiest(self, link_bytes: Sequence[int]) -> tuple[float, float]:
+        """How long the busiest link takes for its bytes, and its rate."""
         rates_bps = (arc.link.rate_bps or inf for arc in self.topology.arcs)
-        busy_s, rate_bps = max(
-            (sent * 8 / rate, rate) for sent, rate in zip(link_bytes, rates_bps, strict=False)
-        )
+        pairs = zip(link_bytes, rates_bps, strict=False)
+        return max((sent * 8 / rate, rate) for sent, rate in pairs)
+
+    def _burst_s(self, link_bytes: Sequence[int]) -> float:
+        busy_s, rate_bps = self._busiest(link_bytes)
         return burst_bytes(rate_bps) * 8 / rate_bps if busy_s else 0.0
 
 
-def _idle_s() -> float:
-    """How long the cores that this process may use have idled, on average (proc_stat(5))."""
-    ours = {f"cpu{core}" for core in os.sched_getaffinity(0)}
-    rows = [line.split() for line in Path("/proc/stat").read_text().splitlines()]
-    ticks = sum(int(row[4]) + int(row[5]) for row in rows if row[0] in ours)
-    return ticks / os.sysconf("SC_CLK_TCK") / len(ours)
+def _growth(before: Sequence[int], after: Sequence[int]) -> list[int]:
+    return [now - was for was, now in zip(before, after, strict=True)]
+
+
+def _cpu_s(before: _Reading, after: _Reading) -> tuple[float, float]:
+    """`Execution.cpu_busy_s` and `cpu_wait_s`."""
+    threads = cpu.spent(before.lab.threads, after.lab.threads)
+    threads += cpu.spent(before.host_threads, after.host_threads)
+    stolen_s = after.stolen_s - before.stolen_s
+    return max(map(sum, threads), default=0.0), sum(each.wait_s for each in threads) + stolen_s

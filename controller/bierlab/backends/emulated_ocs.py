@@ -9,7 +9,6 @@ from time import monotonic
 
 from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.circuits import rewire, route_over, wiring
-from bierlab.backends.lab.client import Lab
 from bierlab.backends.lab.linux import readable
 from bierlab.backends.lab.panel import FRAME_BYTES
 from bierlab.backends.switchboard import Log
@@ -38,7 +37,10 @@ class LabSwitchboard:
         self._replace_all(conductor.first_circuits)
         host = lab.topology.hosts[CONDUCTOR - 1].name
         try:
-            with lab.socket(host, ETHERTYPE) as sock, closing(_Podium(lab, sock, conductor, log)):
+            with (
+                lab.socket(host, ETHERTYPE) as sock,
+                closing(_ConductorThreads(self._network, sock, conductor, log)),
+            ):
                 yield log
         finally:
             log.carried_bytes.update(self._replace_all([]))
@@ -47,14 +49,16 @@ class LabSwitchboard:
         return rewire(self._lab, circuits_of(wiring(self._lab)), circuits, reconfig_s=0)[1]
 
 
-class _Podium:
+class _ConductorThreads:
     """Runs a Conductor on a socket of its host: one thread listens, and one makes each change.
 
     If it fails it falls silent, which ends the hosts' run; `close` then raises the real cause.
     """
 
-    def __init__(self, lab: Lab, sock: socket.socket, conductor: Conductor, log: Log) -> None:
-        self._lab, self._socket, self._conductor, self._log = lab, sock, conductor, log
+    def __init__(
+        self, network: Emulated, sock: socket.socket, conductor: Conductor, log: Log
+    ) -> None:
+        self._network, self._socket, self._conductor, self._log = network, sock, conductor, log
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._threads = ThreadPoolExecutor(1 + conductor.protocol.status.planes)
         self._changes: list[Future[None]] = []
@@ -79,7 +83,7 @@ class _Podium:
     def _change(self, change: Change) -> None:
         try:
             reconfig_s = self._conductor.protocol.reconfig_s
-            dark_s, carried = rewire(self._lab, change.old, change.new, reconfig_s)
+            dark_s, carried = rewire(self._network.lab, change.old, change.new, reconfig_s)
         except BaseException:
             self._stop.set()
             raise
@@ -91,4 +95,4 @@ class _Podium:
 
     def _speak(self) -> None:
         for frame in self._conductor.frames():
-            self._socket.send(frame)
+            self._network.conductor_bytes += self._socket.send(frame)

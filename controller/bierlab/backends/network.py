@@ -7,12 +7,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from bierlab.backends.events import Event
 from bierlab.topology.graph import Topology
 from bierlab.transport.agent import MakeAgent, Report
 
 Memory = NDArray[np.uint8]
 Progress = Callable[[int], None]
 """Told, now and then, how many chunks all hosts have received."""
+_NOTICEABLE, _CPU_MARGIN = 1.03, 1.15
+_TRACE_OF_TRAFFIC = 0.01
+_SATURATED = 0.8
 
 
 class Hop(NamedTuple):
@@ -25,14 +29,28 @@ class Hop(NamedTuple):
 
 @dataclass(frozen=True)
 class Execution:
-    """What was measured while the agents ran."""
+    """What was measured while the agents ran.
+
+    The fields from `cpu_busy_s` to `lossy` are evidence of what slowed a run in real time. The
+    methods weigh it against `links_s`, the time that the links alone need for the agents' frames.
+    """
 
     reports: list[Report]
     link_bytes: list[int]
     """For each of `topology.arcs`."""
     queue_drops: int
-    cpu_busy: float | None = None
-    """The share of its time that the busiest process, or the machine, worked; None in `sim`."""
+    cpu_busy_s: float = 0.0
+    """The longest that one thread of a host or switch ran, or waited for a core."""
+    cpu_wait_s: float = 0.0
+    """How long those threads were ready to run and had no core, added up."""
+    other_traffic_bytes: int = 0
+    """What the hosts sent meanwhile that was not the agents'."""
+    busiest_link_s: float = 0.0
+    """How long the busiest link was sending, anyone's frames."""
+    events: Sequence[Event] = ()
+    """Cuts, losses and restarts, timed from the start."""
+    lossy: bool = False
+    """Whether a link lost frames by a draw that no seed repeats."""
     burst_s: float = 0.0
     """How much of its time the busiest link may have skipped, by passing a burst at once."""
     details: dict[str, Any] = field(default_factory=dict)
@@ -41,6 +59,29 @@ class Execution:
     @property
     def completion_s(self) -> float:
         return max(report.finished_s for report in self.reports)
+
+    def shared(self, links_s: float) -> bool:
+        """Whether other traffic took enough of a link to make the run longer."""
+        longer = min(self.busiest_link_s, self.completion_s) > _NOTICEABLE * links_s
+        return longer and self.other_traffic_bytes > _TRACE_OF_TRAFFIC * max(self.link_bytes)
+
+    def cpu_limited(self, links_s: float) -> bool:
+        """Whether the links had time to spare, and a shortage of CPU accounts for it."""
+        needed_s = max(links_s, self.busiest_link_s)
+        if self.completion_s <= _CPU_MARGIN * needed_s:
+            return False
+        # Most waits for a core cost a run nothing, so they convict only if nothing else can.
+        if self.events or self.lossy or self.shared(links_s):
+            return self.cpu_busy_s > _SATURATED * self.completion_s
+        return self.cpu_busy_s + self.cpu_wait_s > (self.completion_s - needed_s) / 2
+
+    def noise_s(self, links_s: float, repeated: bool = False) -> float:
+        """How much of the time may be chance. If `repeated`, the caller sees the luck of losses."""
+        excess_s = max(0.0, self.completion_s - links_s)
+        struck = any(event.at_s is not None for event in self.events)
+        if struck or self.shared(links_s) or (self.lossy and not repeated):
+            return excess_s
+        return min(excess_s, self.cpu_busy_s + self.cpu_wait_s)
 
 
 class Network(Protocol):

@@ -17,12 +17,12 @@ from bierlab.collectives.registry import Fabric
 from bierlab.collectives.schedule import Schedule
 from bierlab.experiment.cases import Case
 from bierlab.experiment.deployment import Deploy, with_sender_repair
-from bierlab.report.results import LinkBytes, Result
+from bierlab.report.results import Event, LinkBytes, Result
 from bierlab.topology.graph import Topology
 from bierlab.transport.planning import feedback_sub_domain
 
-_CPU_MARGIN = 1.15
-_CPU_BUSY = 0.8
+_ENOUGH_ITERS = 3
+"""So many iterations show by their spread what random losses do to a time."""
 _LEAST_BURSTS = 30
 """In a run this long a burst saves less than the headers cost, so the time is above the bound."""
 Progress = Callable[[str, float], None]
@@ -34,8 +34,9 @@ class _Trial:
     """One iteration: an execution for each phase, and the check of the outputs."""
 
     phases: list[Execution] = field(default_factory=list)
+    links_s: list[float] = field(default_factory=list)
+    """What the links alone need for each phase."""
     wrong: int = 0
-    cpu_limited: bool = False
     details: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -45,6 +46,17 @@ class _Trial:
     @property
     def link_bytes(self) -> list[int]:
         return [sum(arc) for arc in zip(*(phase.link_bytes for phase in self.phases), strict=True)]
+
+    @property
+    def cpu_limited(self) -> bool:
+        return any(map(Execution.cpu_limited, self.phases, self.links_s))
+
+    @property
+    def shared(self) -> bool:
+        return any(map(Execution.shared, self.phases, self.links_s))
+
+    def noise_s(self, repeated: bool) -> float:
+        return sum(map(partial(Execution.noise_s, repeated=repeated), self.phases, self.links_s))
 
     def total(self, figure: str) -> int:
         return sum(getattr(report, figure) for phase in self.phases for report in phase.reports)
@@ -72,7 +84,7 @@ class _Job:
                 lambda received: progress((trial.total("received_chunks") + received) / chunks),
             )
             trial.phases.append(execution)
-            trial.cpu_limited |= _cpu_limited(execution, phase.links_s, self._network.topology)
+            trial.links_s.append(phase.links_s)
             trial.details |= execution.details
         trial.wrong, error = self._collective.check(dataset, memories)
         if dataset.scale:
@@ -117,6 +129,12 @@ def measure(
         setup_s=setup.completion_s,
         setup_bytes=sum(setup.link_bytes),
         cpu_limited=trial.cpu_limited,
+        shared=trial.shared,
+        other_traffic_bytes=sum(phase.other_traffic_bytes for phase in trial.phases),
+        noise_s=max(
+            trial.noise_s(iters >= _ENOUGH_ITERS), np.ptp(np.percentile(times_s, [25, 75]))
+        ),
+        events=list(_events(trials)),
         too_short=trial.completion_s < _LEAST_BURSTS * sum(each.burst_s for each in trial.phases),
         queue_drops=sum(phase.queue_drops for phase in trial.phases),
         feedback_frames=trial.total("feedback_frames"),
@@ -175,8 +193,16 @@ def _buffers(sizes: list[int], inputs: Sequence[Region]) -> list[Memory]:
     return memories
 
 
-def _cpu_limited(execution: Execution, links_s: float, topology: Topology) -> bool:
-    """Real time well beyond what the links need, unless lossy links and an idle CPU explain it."""
-    if execution.cpu_busy is None or execution.completion_s <= _CPU_MARGIN * links_s:
-        return False
-    return execution.cpu_busy > _CPU_BUSY or not any(link.loss for link in topology.links)
+def _events(trials: Sequence[tuple[_Trial, _Trial]]) -> Iterator[Event]:
+    """Those of every iteration, timed from the start of its data. A fault is told only once."""
+    told = set()
+    for iteration, (trial, setup) in enumerate(trials, start=1):
+        start_s = -setup.completion_s
+        for phase in *setup.phases, *trial.phases:
+            for kind, text, at_s in phase.events:
+                if at_s is not None:
+                    yield Event(kind=kind, text=text, iteration=iteration, at_s=start_s + at_s)
+                elif text not in told:
+                    yield Event(kind=kind, text=text, iteration=iteration)
+                told.add(text)
+            start_s += phase.completion_s

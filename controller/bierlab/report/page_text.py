@@ -59,7 +59,7 @@ def _notes(run: Results, seeds: bool) -> Iterator[str]:
     for result in run.results:
         if notes := circuit_notes(result):  # One item, as only the first names its result.
             yield seed + "; ".join(map(str.strip, notes))
-    yield from table.short_notes(run.results)
+    yield from table.cautions(run.results)
     yield from run.notes
     yield from (f"left out: {reason}" for reason in run.skipped.values())
 

@@ -18,6 +18,16 @@ class LinkBytes(_Record):
     wire_bytes: int
 
 
+class Event(_Record):
+    """A cut, a loss, a restart or a repair that a run in Mininet went through."""
+
+    kind: str
+    text: str
+    iteration: int = 1
+    at_s: float | None = None
+    """From the start of that iteration's data. None for a fault that was there already."""
+
+
 class Result(_Record):
     """One algorithm at one size. Figures are those of the iteration with the median time."""
 
@@ -39,6 +49,13 @@ class Result(_Record):
     setup_bytes: int = 0
     cpu_limited: bool = False
     """The machine, not the links, set `completion_s`."""
+    shared: bool = False
+    """Other traffic in the lab took enough of a link to lengthen `completion_s`."""
+    other_traffic_bytes: int = 0
+    """What else the lab's hosts sent meanwhile. `wire_bytes` includes its copies."""
+    noise_s: float = 0
+    """How much of `completion_s` may be chance."""
+    events: list[Event] = []
     too_short: bool = False
     """Mininet's links pass a burst at once, which may have cut `completion_s` by over 3%."""
     queue_drops: int = 0

@@ -89,6 +89,8 @@ class Study:
                     "wire_bytes": median(result.wire_bytes for result in own),
                     "wrong": max((result.wrong for result in own if result.wrong), default=0),
                     "cpu_limited": any(result.cpu_limited for result in own),
+                    "shared": any(result.shared for result in own),
+                    "noise_s": median(result.noise_s for result in own),
                     "too_short": any(result.too_short for result in own),
                 }
             )

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from bierlab.columns import columns
 from bierlab.report.circuits import circuit_notes
 from bierlab.report.model_notes import model_notes
-from bierlab.report.results import Result, Results
+from bierlab.report.results import Event, Result, Results
 from bierlab.units import format_size, format_time
 
+_LEVEL = "level with"
+_EVENTS_SHOWN = 6
 HEADINGS = (
     "size",
     "algo",
@@ -26,7 +28,7 @@ def table(results: Results) -> str:
     lines = [columns([HEADINGS, *map(cells, results.results)], justify=str.rjust)]
     if any(result.cpu_limited for result in results.results):
         lines.append("(CPU): the machine, not the links, set this time; lower --link-rate.")
-    lines += short_notes(results.results)
+    lines += cautions(results.results)
     lines += [note for result in results.results for note in circuit_notes(result)]
     lines += model_notes(results.results)
     lines += [f"note: {note}" for note in results.notes]
@@ -37,13 +39,35 @@ def table(results: Results) -> str:
     return "\n".join(lines)
 
 
-def short_notes(results: Sequence[Result]) -> list[str]:
-    if not any(result.too_short for result in results):
-        return []
-    return [
-        "(short): Mininet's links pass their first frames at once, so this time is too low, and "
-        "may beat the bound; raise the size, or use --backend sim."
-    ]
+def cautions(results: Sequence[Result]) -> list[str]:
+    """What the marks beside the times mean, and what each run went through."""
+    lines = []
+    if any(result.shared for result in results):
+        lines.append(
+            "(shared): other traffic in the lab took part of the links, and counts in the wire "
+            "bytes; stop it, or run without --name."
+        )
+    if any(result.too_short for result in results):
+        lines.append(
+            "(short): Mininet's links pass their first frames at once, so this time is too low, "
+            "and may beat the bound; raise the size, or use --backend sim."
+        )
+    return lines + [_history(result) for result in results if result.events]
+
+
+def _history(result: Result) -> str:
+    told = [_told(event, len(result.iterations_s) > 1) for event in result.events]
+    if (more := len(told) - _EVENTS_SHOWN) > 0:
+        told[_EVENTS_SHOWN:] = [f"{more} more are in the result file"]
+    return f"(faults): during {result.algo}, {'; '.join(told)}."
+
+
+def _told(event: Event, numbered: bool) -> str:
+    if event.at_s is None:
+        when = "from the start"
+    else:
+        when = f"at {format_time(event.at_s)}" if event.at_s >= 0 else "in the set-up"
+    return f"{event.text} {when}" + f" of iteration {event.iteration}" * numbered
 
 
 def cells(result: Result) -> tuple[str, ...]:
@@ -51,6 +75,8 @@ def cells(result: Result) -> tuple[str, ...]:
         format_size(result.size_bytes),
         result.algo,
         "(CPU) " * result.cpu_limited
+        + "(shared) " * result.shared
+        + "(faults) " * bool(result.events)
         + "(short) " * result.too_short
         + format_time(result.completion_s),
         format_time(result.bound_s),
@@ -79,16 +105,38 @@ def verdict(results: Sequence[Result]) -> list[str]:
         return []
     fastest = min(unicast, key=lambda result: result.completion_s)
     leanest = min(unicast, key=lambda result: result.wire_bytes)
-    on_time = _compare(fastest.completion_s / ours.completion_s, "faster than", "slower than")
     on_bytes = _compare(leanest.wire_bytes / ours.wire_bytes, "fewer than", "more than")
-    limited = " (CPU-limited)" * (ours.cpu_limited or fastest.cpu_limited)
-    limited += " (too short to time)" * (ours.too_short or fastest.too_short)
-    if _planned(ours) != _planned(fastest):
-        limited += f" (only {(ours if _planned(ours) else fastest).algo} stops at barriers)"
+    mixed = " (with other traffic)" * any(map(_has_others_bytes, (ours, leanest)))
     return [
-        f"{ours.algo} against the best unicast: time {on_time} {fastest.algo}{limited}; "
-        f"bytes {on_bytes} {leanest.algo}"
+        f"{ours.algo} against the best unicast: time {_on_time(ours, fastest)}"
+        f"{_reservations(ours, fastest)}; bytes {on_bytes} {leanest.algo}{mixed}"
     ]
+
+
+def _on_time(ours: Result, theirs: Result) -> str:
+    """Noise only adds to a time, so it is the slower one's that could undo a win."""
+    faster, slower = sorted((ours, theirs), key=lambda result: result.completion_s)
+    gap_s = slower.completion_s - faster.completion_s
+    compared = _compare(theirs.completion_s / ours.completion_s, "faster than", "slower than")
+    if compared != _LEVEL and gap_s <= slower.noise_s:
+        return f"{_LEVEL} {theirs.algo} ({format_time(gap_s)} apart, within the noise)"
+    return f"{compared} {theirs.algo}"
+
+
+def _reservations(ours: Result, theirs: Result) -> str:
+    stepped = ours if _planned(ours) else theirs
+    applying = {
+        "CPU-limited": ours.cpu_limited or theirs.cpu_limited,
+        "links shared": ours.shared or theirs.shared,
+        "under different faults": ours.events != theirs.events,
+        "too short to time": ours.too_short or theirs.too_short,
+        f"only {stepped.algo} stops at barriers": _planned(ours) != _planned(theirs),
+    }
+    return "".join(f" ({text})" for text, applies in applying.items() if applies)
+
+
+def _has_others_bytes(result: Result) -> bool:
+    return result.shared or result.other_traffic_bytes > result.wire_bytes / 1000
 
 
 def _planned(result: Result) -> bool:
@@ -97,5 +145,5 @@ def _planned(result: Result) -> bool:
 
 def _compare(gain: float, better: str, worse: str) -> str:
     if abs(gain - 1) < 0.03:
-        return "level with"
+        return _LEVEL
     return f"{gain:.2f}x {better}" if gain > 1 else f"{1 / gain:.2f}x {worse}"

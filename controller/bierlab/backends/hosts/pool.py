@@ -30,6 +30,9 @@ class Pool:
     def __init__(self, sockets: Mapping[str, socket]) -> None:
         pipes = [Pipe() for _ in sockets]
         self._names = {ours: name for (ours, _), name in zip(pipes, sockets, strict=True)}
+        self.pids: list[int] = []
+        self.statuses: dict[str, Status] = {}
+        """What each host last reported."""
         theirs = [
             end for s, (_, far) in zip(sockets.values(), pipes, strict=True) for end in (s, far)
         ]
@@ -56,8 +59,7 @@ class Pool:
             with self._talking_to(control):
                 control.send(Job(agent, len(memory)))
                 control.send_bytes(memory.data)
-        for control in self._names:
-            self._hear(control)
+        self.pids = [self._hear(control) for control in self._names]
 
     def start(self) -> float:
         """Start all hosts at one instant, and return it, on the monotonic clock."""
@@ -67,21 +69,20 @@ class Pool:
 
     def wait(self, progress: Progress, check: Callable[[], None]) -> None:
         """Return when all hosts are done. `check` raises if the network has failed."""
-        statuses = dict.fromkeys(self._names, Status(0, False))
-        heard_s = dict.fromkeys(self._names, monotonic())
+        names = self._names
+        statuses = self.statuses = dict.fromkeys(names.values(), Status(0, False, {}))
+        heard_s = dict.fromkeys(statuses, monotonic())
         checked_s = monotonic()
-        while running := [control for control, status in statuses.items() if not status.done]:
-            ready = wait(list(self._names), _CHECK_EVERY_S)
-            for control in self._names:
+        while running := [host for host, status in statuses.items() if not status.done]:
+            ready = wait(list(names), _CHECK_EVERY_S)
+            for control, host in names.items():
                 if control in ready:
-                    statuses[control], heard_s[control] = self._hear(control), monotonic()
+                    statuses[host], heard_s[host] = self._hear(control), monotonic()
             if monotonic() - checked_s > _CHECK_EVERY_S:
                 checked_s = monotonic()
                 check()
                 progress(sum(status.received_chunks for status in statuses.values()))
-                if stuck := [
-                    self._names[c] for c in running if checked_s - heard_s[c] > _SILENCE_S
-                ]:
+                if stuck := [host for host in running if checked_s - heard_s[host] > _SILENCE_S]:
                     raise RunFailed(f"the process of host {stuck[0]} is stuck")
 
     def finish(self, memories: Sequence[Memory]) -> list[Outcome]:

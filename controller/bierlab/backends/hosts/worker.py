@@ -11,8 +11,8 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from select import select
-from time import monotonic, process_time, sleep
-from typing import NamedTuple
+from time import monotonic, sleep
+from typing import Any, NamedTuple
 
 import bierlab.transport.endpoint  # noqa: F401
 from bierlab.backends.hosts.ring import Ring
@@ -26,7 +26,7 @@ naps, and moves them in one batch. At lower rates it wakes for each frame."""
 
 
 class Job(NamedTuple):
-    """Followed by the buffer. The host answers with a Status, and is then sent the start time."""
+    """Followed by the buffer. The host answers with its pid, and is then sent the start time."""
 
     make_agent: MakeAgent
     memory_bytes: int
@@ -35,17 +35,31 @@ class Job(NamedTuple):
 class Status(NamedTuple):
     received_chunks: int
     done: bool
+    ignored: dict[str, int]
+
+
+class GaveUp(RunFailed):
+    """An agent's own failure: its host runs, and has its interface."""
 
 
 class Outcome(NamedTuple):
     """The answer to any message after the start time. The buffer follows."""
 
     report: Report
-    cpu_s: float
+    sent_bytes: int
     drops: int
 
 
-def serve(sock: socket.socket, control: Connection) -> None:
+class CountingSocket(socket.socket):
+    sent_bytes = 0
+
+    def send(self, frame: Any, flags: int = 0, /) -> int:
+        size = super().send(frame, flags)
+        self.sent_bytes += size
+        return size
+
+
+def serve(sock: CountingSocket, control: Connection) -> None:
     ring = Ring(sock)
     while True:
         job: Job = control.recv()
@@ -53,13 +67,13 @@ def serve(sock: socket.socket, control: Connection) -> None:
         control.recv_bytes_into(memory)
         agent = job.make_agent(memoryview(memory))
         gc.collect()
-        control.send(Status(0, False))
+        control.send(os.getpid())
         start_s = control.recv()
         sleep(max(0, start_s - monotonic()))
-        cpu_s = process_time()
+        sock.sent_bytes = 0
         drive(agent, sock, ring, control, start_s)
         control.recv()
-        control.send(Outcome(agent.report, process_time() - cpu_s, ring.drops()))
+        control.send(Outcome(agent.report, sock.sent_bytes, ring.drops()))
         control.send_bytes(memory)
 
 
@@ -73,7 +87,7 @@ def drive(
         moved = exchange(agent, sock, ring, start_s)
         now_s = monotonic() - start_s
         if not done and ((done := agent.done) or now_s > status_s):
-            control.send(Status(agent.report.received_chunks, done))
+            control.send(Status(agent.report.received_chunks, done, agent.report.ignored))
             status_s = now_s + _STATUS_EVERY_S
         gap_s += (min((now_s - last_s) / max(moved, 1), _NAP_S) - gap_s) / 8
         last_s = now_s
@@ -103,9 +117,9 @@ def _host(packets: int, commands: int) -> None:
     control = Connection(commands)
     with suppress(EOFError, OSError):
         try:
-            serve(socket.socket(fileno=packets), control)
+            serve(CountingSocket(fileno=packets), control)
         except RunFailed as failure:
-            control.send(failure)
+            control.send(GaveUp(str(failure)))
         except OSError as error:  # If it is the driver that has gone, this send fails too.
             cause = f"a host lost its interface ({error.strerror}); has the lab been stopped?"
             control.send(RunFailed(cause))

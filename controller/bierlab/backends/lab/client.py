@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from bierlab.backends.lab import channel, launch, linux
-from bierlab.backends.lab.spec import Identity, Status
+from bierlab.backends.lab.spec import Counters, Identity, Status
 from bierlab.errors import BadInput
 
 if TYPE_CHECKING:
     from socket import socket as Socket
 
+    from bierlab.backends.events import Event
     from bierlab.backends.lab.watch import Watch
     from bierlab.backends.network import Hop
     from bierlab.control.describe import SwitchTables
@@ -106,9 +107,16 @@ class Lab:
         """The frames that found a link's queue full."""
         return int(self.ask("emulate", "queue_drops"))
 
-    def cpu_s(self) -> dict[str, float]:
-        """The CPU time of each switch's process."""
-        return dict(self.ask("emulate", "cpu_s"))
+    def counters(self) -> Counters:
+        return cast(Counters, self.ask("emulate", "counters"))
+
+    def events(self, since_s: float) -> list[Event]:
+        """The faults that stood at this time of the monotonic clock, and all events since."""
+        return list(self.ask("events", since_s))
+
+    def drops(self) -> dict[str, dict[str, int]]:
+        """For each switch that answers, the packets that it has dropped, by reason."""
+        return dict(self.ask("control", "all_drops"))
 
     def watch(self, ending: bytes = b"") -> closing[Watch]:
         """A context manager that sees every frame on every link, or those with this `ending`."""

@@ -90,6 +90,13 @@ class Control:
     def lost(self) -> list[str]:
         return [switch for switch in self._remotes if switch not in self._connected]
 
+    def all_drops(self) -> dict[str, dict[str, int]]:
+        found = {}
+        for switch in self._connected:
+            with suppress(RunFailed):
+                found[switch] = self._controller.drops(switch)
+        return found
+
     def change(self, method: str, *arguments: Any) -> None:
         """Have the Controller make a change, even if a switch has gone or was edited by hand."""
         try:

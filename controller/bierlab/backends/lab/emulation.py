@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 
 from bierlab.backends.lab import deaths
 from bierlab.backends.lab.channel import Handover
+from bierlab.backends.lab.cpu import thread_times
 from bierlab.backends.lab.ocs import Darkened, Optics
 from bierlab.backends.lab.recorder import start_recorder
-from bierlab.backends.lab.spec import Backlog, Spec
+from bierlab.backends.lab.spec import Backlog, Counters, Spec
 from bierlab.backends.lab.switches import Switches
 from bierlab.errors import BadInput, unknown
-from bierlab.topology.graph import Arc, Link
+from bierlab.topology.graph import Arc, Link, Port
 
 
 class Emulation:
@@ -63,8 +64,14 @@ class Emulation:
     def queue_drops(self) -> int:
         return self.network.panel.queue_drops()
 
-    def cpu_s(self) -> dict[str, float]:
-        return {name: child.cpu_s() for name, child in self.switches.running.items()}
+    def counters(self) -> Counters:
+        ports = self.network.panel.port_bytes()
+        return Counters(
+            at_s=time.monotonic(),
+            delivered_bytes=[ports[arc.dst].received for arc in self.topology.arcs],
+            host_bytes=sum(ports[Port(host.name, 0)].sent for host in self.topology.hosts),
+            threads=thread_times([os.getpid(), *(c.pid for c in self.switches.running.values())]),
+        )
 
     def switch_backlogs(self, switches: Sequence[str]) -> dict[str, Backlog]:
         return self.switches.backlogs(switches)

@@ -11,7 +11,7 @@ a copy, it is not charged to the sender's socket: a full port never stalls a swi
 
 import socket
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from bierlab.backends.lab import iproute
 from bierlab.backends.lab.linux import in_network_of, read_text
@@ -34,6 +34,11 @@ def burst_bytes(rate_bps: float) -> int:
     return max(2 * FRAME_BYTES, round(rate_bps / 8 * _BURST_S))
 
 
+class PortBytes(NamedTuple):
+    sent: int
+    received: int
+
+
 class Panel:
     def __init__(self, pid: int, ports: Iterable[Port], queue_bytes: int) -> None:
         """`pid` is a process in the panel's namespace."""
@@ -41,6 +46,8 @@ class Panel:
         self.queue_bytes = queue_bytes
         self._numbers = {port: number for number, port in enumerate(ports)}
         self._ever_lossy = False
+        self._port_bytes = dict.fromkeys(self._numbers, PortBytes(0, 0))
+        self._lost: dict[int, int] = {}
 
     def jack(self, port: Port) -> str:
         return f"jack{self._numbers[port]}"
@@ -96,13 +103,21 @@ class Panel:
             f"bpf bytecode '{len(program)},{','.join(program)}' action {action}"
         )
 
+    def port_bytes(self) -> dict[Port, PortBytes]:
+        """A port whose interface was deleted keeps the counts that were last read."""
+        lines = read_text(f"/proc/{self.pid}/net/dev").splitlines()[2:]
+        rows = {row[0]: row for row in (line.replace(":", " ").split() for line in lines)}
+        for port in self._numbers:
+            if row := rows.get(self.jack(port)):
+                self._port_bytes[port] = PortBytes(sent=int(row[1]), received=int(row[9]))
+        return self._port_bytes
+
     def carried_bytes(self, arcs: Iterable[Arc]) -> list[int]:
         """The bytes that each arc has delivered or lost."""
-        lines = read_text(f"/proc/{self.pid}/net/dev").splitlines()[2:]
-        rows = (line.replace(":", " ").split() for line in lines)
-        delivered = {row[0]: int(row[9]) for row in rows}
-        lost = self._lost_bytes() if self._ever_lossy else {}
-        return [delivered[self.jack(arc.dst)] + lost.get(self._numbers[arc.src], 0) for arc in arcs]
+        ports = self.port_bytes()
+        if self._ever_lossy:
+            self._lost |= self._lost_bytes()
+        return [ports[arc.dst].received + self._lost.get(self._numbers[arc.src], 0) for arc in arcs]
 
     def _lost_bytes(self) -> dict[int, int]:
         with in_network_of(self.pid):

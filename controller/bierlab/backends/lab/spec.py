@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from bierlab.backends.lab.cpu import CpuTime
     from bierlab.program import P4Program
     from bierlab.topology.graph import Topology
 
@@ -44,6 +45,19 @@ class Backlog(NamedTuple):
     done: float
     left: float
     """No less than it takes to pass on the frames that it holds."""
+
+
+class Counters(NamedTuple):
+    """What a lab has done since it started, as read at one moment."""
+
+    at_s: float
+    """On the monotonic clock, which all processes share."""
+    delivered_bytes: list[int]
+    """By each arc."""
+    host_bytes: int
+    """All that the hosts have sent."""
+    threads: dict[int, CpuTime]
+    """Of the switches and the supervisor."""
 
 
 class ProcessStatus(NamedTuple):

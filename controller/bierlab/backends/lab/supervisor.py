@@ -9,11 +9,13 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from bierlab.backends.events import Event
 from bierlab.backends.lab import deaths
 from bierlab.backends.lab.channel import outcome_of
 from bierlab.backends.lab.child import Child, Servant, Service
 from bierlab.backends.lab.emulation import Emulation
 from bierlab.backends.lab.ends import links_between
+from bierlab.backends.lab.journal import Journal
 from bierlab.backends.lab.spec import (
     CONTROLLER,
     REMOTE,
@@ -26,6 +28,7 @@ from bierlab.backends.lab.spec import (
 from bierlab.backends.lab.switches import remotes
 from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
 from bierlab.topology.graph import Link, Remote, Topology
+from bierlab.units import format_fraction
 
 _CRASH_LOOP_DEATHS, _CRASH_LOOP_S = 3, 10
 """A process that dies this often in this time stays down until it is restarted by hand."""
@@ -42,6 +45,7 @@ class Supervisor:
         self._losses: dict[Link, float] = {}
         self._deaths: list[tuple[str, float, str]] = []
         self._restarts: Counter[str] = Counter()
+        self._journal = Journal()
         # The controller imports its libraries while the network is being built.
         self._controller: Servant | None = Servant(CONTROLLER, _make_control)
         self._emulation = None if spec.backend == REMOTE else Emulation(spec)
@@ -95,6 +99,9 @@ class Supervisor:
             lost=self.control("lost") if self._controller else [],
             deaths=[f"{name} ({how})" for name, _, how in self._deaths],
         )
+
+    def events(self, since_s: float) -> list[Event]:
+        return self._journal.since(since_s)
 
     # Requests that the controller or the emulation answers
 
@@ -154,12 +161,16 @@ class Supervisor:
         """Cut without warning the controller, as a real failure does; then turn the backups on."""
         links = links_between(self.topology, a, b)
         self._down.update(links)
+        for link in links:
+            self._journal.note(link, "cut", f"the link {link.a} {link.b} is cut", lasting=True)
         self._apply_losses(links)
         self.control("fail", links, backups)
 
     def mend(self, a: str, b: str) -> None:
         links = links_between(self.topology, a, b)
         self._down.difference_update(links)
+        for link in links:
+            self._journal.note(link, "mend", f"the link {link.a} {link.b} is mended")
         self._apply_losses(links)
         self.control("mend", links)
 
@@ -169,6 +180,9 @@ class Supervisor:
         links = links_between(self.topology, a, b)
         self.emulate("lose", {link: 1 if link in self._down else loss for link in links})
         self._losses.update(dict.fromkeys(links, loss))
+        for link in links:
+            text = f"the link {link.a} {link.b} loses {format_fraction(loss)}"
+            self._journal.note((link, "loss"), "loss", text, lasting=loss > 0)
 
     def _loss(self, link: Link) -> float:
         return self._losses.get(link, link.loss or 0)
@@ -231,6 +245,7 @@ class Supervisor:
     def restart(self, name: str) -> None:
         self.stop(name)
         self._restarts[name] += 1
+        self._journal.note(name, "restart", f"{name} restarts")
         if name == CONTROLLER:
             self._controller = Servant(CONTROLLER, _make_control)
             try:

@@ -26,7 +26,7 @@ _WITH_UNIT = {
 _FIGURES = [
     name
     for name in Result.model_fields
-    if name not in ("op", "algo", "size_bytes", "iterations_s", "details", "links")
+    if name not in ("op", "algo", "size_bytes", "iterations_s", "events", "details", "links")
 ]
 _FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
