@@ -26,3 +26,26 @@ def test_the_longest_name_is_written_and_a_longer_one_refused(tmp_path):
     write_whole(tmp_path / ("a" * 255), "text")
     with pytest.raises(BadInput, match="too long"):
         write_whole(tmp_path / ("a" * 256), "text")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_rewritten_file_keeps_its_permissions_and_owner(tmp_path, mode):
+    (path := tmp_path / "result.json").touch()
+    path.chmod(mode)
+    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    os.chown(path, *owner)
+    os.utime(path, (1, 1))
+    write_whole(path, "new")
+    found = path.stat()
+    assert (found.st_mode & 0o777, found.st_uid, found.st_gid) == (mode, *owner)
+    assert found.st_mtime > 1 and path.read_text() == "new"
+
+
+def test_a_new_file_has_the_usual_permissions_and_a_read_only_one_is_kept(tmp_path):
+    (usual := tmp_path / "usual").touch()
+    write_whole(path := tmp_path / "result.json", "old")
+    assert path.stat().st_mode == usual.stat().st_mode
+    path.chmod(0o444)
+    with pytest.raises(BadInput, match="read-only"):
+        write_whole(path, "new")
+    assert path.read_text() == "old"

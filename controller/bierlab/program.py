@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from bierlab.errors import BadInput
-from bierlab.files import DATA, cache_folder, read_text, write_whole
+from bierlab.files import DATA, cache_folder, check_ours, read_text, write_whole
 
 COMPILER = "p4c-bm2-ss"
 SOURCE = (DATA / "p4src" / "bierlab.p4").resolve()
@@ -47,6 +47,7 @@ def is_stale(source: Path = SOURCE) -> bool:
 def build(source: Path = SOURCE) -> Path:
     """Compile a program into the folder `build` beside it, and return that folder."""
     program, folder = compile_p4(source), _made(source.parent / "build")
+    check_ours(folder / f"{source.stem}.json", rb'"header_types"')
     _save(program, folder, source.stem)
     write_whole(folder / _STAMP, _stamp(source))
     return folder

@@ -6,13 +6,7 @@ from pathlib import Path
 from bierlab.errors import BadInput
 from bierlab.experiment.cases import algorithm_names
 from bierlab.experiment.spec import Experiment
-from bierlab.files import is_file
-
-
-def named_file(value: str) -> Path | None:
-    """The file that an option's value names, as `my.py:n=5` or a model's folder may."""
-    names = value, value.rpartition(":")[0], f"{value}/config.json"
-    return next((Path(name) for name in names if is_file(name)), None)
+from bierlab.files import named_file
 
 
 def input_hashes(experiment: Experiment) -> dict[str, str]:

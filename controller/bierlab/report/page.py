@@ -1,8 +1,9 @@
 """Results as one HTML page that needs no network and runs no script."""
 
+import re
 import shlex
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import jinja2
 
 from bierlab.errors import BadInput
-from bierlab.files import check_writable, write_whole
+from bierlab.files import check_ours, check_writable, has_mark, write_whole
 from bierlab.report import repeat
 from bierlab.report.drawing import render
 from bierlab.report.figures import Drawing, study_drawings, trend_drawing
@@ -22,6 +23,8 @@ from bierlab.report.studies import Study, studies, trends
 
 MOST_DRAWN = 24
 """Studies, and trends, that get figures. A large sweep's page would take minutes otherwise."""
+_FIGURE_NAME = re.compile(r"(trend)?\d+-.+\.svg")
+_FIGURE_MARK = rb"Matplotlib v\d"
 
 
 class _Gallery:
@@ -58,6 +61,7 @@ def write_report(
     files: dict[Path, str | bytes] = {page: html}
     if folder:
         folder.mkdir(exist_ok=True)
+        _check_figures(folder, gallery.files)
         files = {folder / name: image for name, image in gallery.files.items()} | files
     for file, content in files.items():
         write_whole(file, content)
@@ -75,6 +79,19 @@ def _check_new_folder(folder: Path) -> None:
     if folder.exists():
         raise BadInput(f"cannot save figures in {folder}: it is not a folder")
     check_writable(folder)
+
+
+def _check_figures(folder: Path, names: Collection[str]) -> None:
+    """A paper may use an earlier report's figures, so they are neither mixed in nor removed."""
+    for name in names:
+        check_ours(folder / name, _FIGURE_MARK)
+    for path in sorted(folder.iterdir()):
+        left_over = path.name not in names and _FIGURE_NAME.fullmatch(path.name)
+        if left_over and path.with_suffix(".pdf").exists() and has_mark(path, _FIGURE_MARK):
+            raise BadInput(
+                f"cannot save figures in {folder}: it holds figures of another report, such as "
+                f"{path.name}; remove them, or name a new folder"
+            )
 
 
 def _html(runs: Sequence[Results], failed: Sequence[Failure], gallery: _Gallery) -> str:

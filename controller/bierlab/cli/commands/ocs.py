@@ -10,7 +10,7 @@ import typer
 from bierlab.cli.lab_options import Json, Name, attach, print_json
 from bierlab.columns import columns
 from bierlab.errors import BadInput
-from bierlab.files import check_writable, write_whole
+from bierlab.files import check_apart, check_writable, write_whole
 from bierlab.units import format_time, parse_time
 
 if TYPE_CHECKING:
@@ -99,6 +99,7 @@ def plan(
         raise BadInput(f"--exact finds the best swot plan; leave out --exact or --ocs {policy}")
     if json_file:
         check_writable(json_file)
+        check_apart(json_file, [file, plot])
     if plot:
         from bierlab.report.drawing import check_figure_path, save_figure
         from bierlab.report.timeline import timeline_figure

@@ -7,14 +7,13 @@ from typing import Annotated
 import typer
 
 app = typer.Typer()
+_DEFAULT = Path("routing.npz")
 
 
 @app.command()
 def record(
     model: Annotated[str, typer.Argument(help="A Hugging Face name, or a folder.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The trace to write.")] = Path(
-        "routing.npz"
-    ),
+    out: Annotated[Path, typer.Option("--out", "-o", help="The trace to write.")] = _DEFAULT,
     text: Annotated[
         Path | None, typer.Option(help="A text file to run it on. [default: a short sample]")
     ] = None,
@@ -25,7 +24,10 @@ def record(
 ) -> None:
     """Save the real routing of an MoE model, for `run --trace`."""
     from bierlab.collectives.workload import record as recorder
+    from bierlab.files import check_ours
 
+    if out == _DEFAULT:
+        check_ours(out, rb"provenance\.npy")
     recording = recorder.record(
         model,
         out,

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 app = typer.Typer()
+_DEFAULT = Path("report.html")
 
 
 @app.command()
@@ -14,15 +15,18 @@ def report(
     results: Annotated[
         list[Path], Argument(metavar="RESULTS...", help="Files of `run --json`; sweeps' folders.")
     ],
-    out: Annotated[Path, Option("--out", "-o", help="The page to write.")] = Path("report.html"),
+    out: Annotated[Path, Option("--out", "-o", help="The page to write.")] = _DEFAULT,
     figures: Annotated[
         Path | None, Option(metavar="FOLDER", help="Also save each figure here, as SVG and PDF.")
     ] = None,
 ) -> None:
     """Draw results on one HTML page that opens offline."""
+    from bierlab.files import check_ours
     from bierlab.report.loading import load
     from bierlab.report.page import write_report
 
+    if out == _DEFAULT:
+        check_ours(out, b"<title>bierlab: ")
     loaded = [load(path) for path in dict.fromkeys(results)]
     runs = [run for each in loaded for run in each.runs]
     failed = [point for each in loaded for point in each.failed]

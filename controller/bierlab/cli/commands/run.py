@@ -78,7 +78,8 @@ def run(
     from bierlab.cli import progress
     from bierlab.experiment.runner import prepare
 
-    experiment, inputs = _experiment(given), [topo, trace, model, ocs, p4]
+    experiment = _experiment(given)
+    inputs = [topo, trace, model, ocs, p4, pcap, *",".join(algo or ()).split(",")]
     if json:
         check_writable(json)
         check_apart(json, [*inputs, report])
@@ -86,6 +87,7 @@ def run(
         from bierlab.report.page import check_page_path, write_report
 
         check_page_path(report)
+        check_apart(report, inputs)
     prepared = prepare(experiment)
     _announce(prepared)
     with progress.shown() as advance:

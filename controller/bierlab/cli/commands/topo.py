@@ -73,12 +73,14 @@ def export(
     ] = None,
 ) -> None:
     """Write any topology as bierlab's YAML, to edit."""
-    from bierlab.files import write_whole
+    from bierlab.files import check_apart, write_whole
     from bierlab.topology.files import to_yaml
     from bierlab.topology.load import load_topology
 
     if out and out.suffix.lower() not in (".yaml", ".yml"):
         raise BadInput(f"export writes YAML; name the file {out.stem}.yaml")
+    if out:
+        check_apart(out, [spec])
     text = to_yaml(load_topology(spec))
     if out:
         write_whole(out, text)

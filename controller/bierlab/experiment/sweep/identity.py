@@ -7,9 +7,10 @@ from hashlib import sha256
 from pathlib import Path
 
 import bierlab
-from bierlab.experiment.inputs import hashed, named_file
+from bierlab.experiment.inputs import hashed
 from bierlab.experiment.spec import Experiment
 from bierlab.experiment.sweep.grid import QUANTITIES, Settings
+from bierlab.files import named_file
 from bierlab.program import compile_p4, shipped
 from bierlab.topology.load import shipped_topologies
 

@@ -100,6 +100,6 @@ def _reaped(process: Process) -> int:
 
 
 def _cause(status: int) -> str:
-    if status == -signal.SIGKILL:
+    if status < 0 and status == -signal.SIGKILL:
         return "its process was killed; if memory ran out, run fewer points at once"
     return f"its process ended: {signal.strsignal(-status) if status < 0 else f'status {status}'}"

@@ -12,9 +12,11 @@ from bierlab.experiment.sweep import cluster, local, tables
 from bierlab.experiment.sweep.outcome import Outcome, saved
 from bierlab.experiment.sweep.points import Point, Run, read_runs
 from bierlab.experiment.sweep.tables import SweepResults
-from bierlab.files import check_writable, write_whole
+from bierlab.files import check_ours, check_writable, write_whole
 
 CSV, JSON, _POINTS = "results.csv", "results.json", "points"
+_MARKS = {CSV: rb"^op,topo,algo,.*,status,.*,wall_s\n", JSON: rb'^{"format":1,"runs":'}
+"""How our files begin. One that a spreadsheet saved, or that gained columns, is the user's."""
 
 
 def _quiet(doing: str, share: float) -> None:
@@ -53,6 +55,7 @@ class Sweep:
             _make_folder(self.out / _POINTS)
             self._collect(replies, progress)
         results = tables.gathered(self.runs, self.outcomes)
+        _check_folder(self.out)  # again, as a sweep may take days
         write_whole(self.out / CSV, tables.as_csv(self.points, self.outcomes))
         write_whole(self.out / JSON, results.model_dump_json() + "\n")
         return results
@@ -73,10 +76,7 @@ def prepare(file: Path | str, out: Path | str | None = None, progress: Progress 
     """Raises BadInput if any point could not start."""
     file = Path(file)
     folder = Path(out) if out else file.parent / f"{file.stem}-results"
-    if folder.exists() and not folder.is_dir():
-        raise BadInput(f"cannot write into {folder}: it is a file; name a folder with --out")
-    for path in (folder / CSV, folder / JSON) if folder.is_dir() else (folder,):
-        check_writable(path)
+    _check_folder(folder)
     runs = read_runs(file, progress)
     earlier = ((point.key, saved(_file(folder, point))) for run in runs for point in run.points)
     return Sweep(runs, folder, {key: outcome for key, outcome in earlier if outcome})
@@ -95,6 +95,16 @@ def sweep(
     A point that fails does not stop the rest: see `SweepResults.complete`.
     """
     return prepare(file, out, progress).run(jobs=jobs, scheduler=scheduler, progress=progress)
+
+
+def _check_folder(folder: Path) -> None:
+    if not folder.exists():
+        return check_writable(folder)
+    if not folder.is_dir():
+        raise BadInput(f"cannot write into {folder}: it is a file; name a folder with --out")
+    for name, mark in _MARKS.items():
+        check_ours(folder / name, mark)
+    return None
 
 
 def _file(out: Path, point: Point) -> Path:
