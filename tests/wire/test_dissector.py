@@ -13,6 +13,7 @@ from bierlab.wire.bier import BIER, Tunnel, bift_id
 from bierlab.wire.dissector import lua_source
 from bierlab.wire.idlist import id_lists, list_header
 from bierlab.wire.multiwrite import INNER_GROUP, MultiWrite, Target
+from support.foreign_bier import FOREIGN, PLAIN_MPLS
 
 pytestmark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not on PATH")
 
@@ -27,7 +28,7 @@ def numbered(layer, skip):
 
 ETHERNET = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
 INNER = IP(src="10.0.0.1", dst=INNER_GROUP) / UDP(sport=1)
-BIER_FIELDS = numbered(BIER, {"bift_id", "proto", "bitstring"})
+BIER_FIELDS = numbered(BIER, {"bift_id", "bsl", "proto", "bitstring"}) | {"bsl": 3}
 WRITE_FIELDS = numbered(MultiWrite, {"count", "targets"})
 TARGETS = [Target(bfr_id=2, address=20), Target(bfr_id=300, address=3000)]
 WHOLE = bytes(ETHERNET / BIER(bitstring=6, bfir_id=1) / INNER / MultiWrite(op=3, targets=TARGETS))
@@ -39,10 +40,13 @@ FRAMES = {
     "tunnelled": ETHERNET / Tunnel(route=0x0304) / BIER(bitstring=1 << 255) / INNER,
     "cut": WHOLE[:40],
     "cut targets": WHOLE[:-1],
+    "plain MPLS": PLAIN_MPLS,
+    **FOREIGN,
 }
 NAMES = [f"bierlab.{name}" for name in (*BIER_FIELDS, "bfr_id", "sub_domain", "si")]
 NAMES += [f"multiwrite.{name}" for name in (*WRITE_FIELDS, "data", "flags.ask", "flags.merge")]
 NAMES += ["multiwrite.target.bfr_id", "multiwrite.target.address", "bierlab_tunnel.route"]
+NAMES += ["bierlab.bit_position", "bierlab_mpls.label", "mpls.label", "ipv6.dst"]
 NAMES += ["ip.dst", "_ws.col.Info", "_ws.expert.message"]
 
 
@@ -86,4 +90,17 @@ def test_bfr_ids_come_from_any_length_a_list_or_inside_a_tunnel(seen):
 def test_a_frame_cut_short_is_marked_and_raises_no_lua_error(seen):
     for name in ("cut", "cut targets"):
         assert "The frame ends inside this header" in seen[name]["_ws.expert.message"]
-    assert "Lua Error" not in json.dumps(seen)
+    assert "Lua Error" not in str(seen)
+
+
+@pytest.mark.parametrize("case", FOREIGN, ids=str)
+def test_another_routers_header_gives_bit_positions_and_its_payload(seen, case):
+    fields = seen[case]
+    assert fields["bierlab.bit_position"] == ["1", "3", str(case.bits)]
+    assert "bierlab.bfr_id" not in fields and "bierlab.si" not in fields
+    assert fields.get("ipv6.dst", fields.get("ip.dst")) == [case.destination]
+    assert fields.get("bierlab_mpls.label", []) == ["16"] * max(0, case.labels - 1)
+
+
+def test_mpls_without_bier_is_left_to_wireshark(seen):
+    assert seen["plain MPLS"]["mpls.label"] == ["16"]

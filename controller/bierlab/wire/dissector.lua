@@ -1,11 +1,12 @@
 -- `layout`, above, comes from bierlab's Scapy layers.
 
 -- Wireshark has its own "bier", for BIER under MPLS, from 4.4 on.
-local bier = Proto("bierlab", "BIER (RFC 8296, without MPLS)")
+local bier = Proto("bierlab", "BIER (RFC 8296)")
+local labelled = Proto("bierlab_mpls", "Labels above BIER")
 local tunnel = Proto("bierlab_tunnel", "BIER backup tunnel")
 local multiwrite = Proto("multiwrite", "MultiWrite")
 
-local declared = {[bier] = {}, [tunnel] = {}, [multiwrite] = {}}
+local declared = {[bier] = {}, [labelled] = {}, [tunnel] = {}, [multiwrite] = {}}
 
 local function declare(proto, field)
     table.insert(declared[proto], field)
@@ -39,6 +40,8 @@ local sub_domain_field = declare(bier, ProtoField.uint8("bierlab.sub_domain", "s
 local si_field = declare(bier, ProtoField.uint8("bierlab.si", "SI"))
 local bitstring_field = declare(bier, ProtoField.bytes("bierlab.bitstring", "bitstring"))
 local bfr_id_field = declare(bier, ProtoField.uint32("bierlab.bfr_id", "BFR-id"))
+local position_field = declare(bier, ProtoField.uint32("bierlab.bit_position", "bit position"))
+local label_field = declare(labelled, ProtoField.uint32("bierlab_mpls.label", "label"))
 local data_field = declare(multiwrite, ProtoField.bytes("multiwrite.data", "data"))
 for proto, fields in pairs(declared) do
     proto.fields = fields
@@ -101,19 +104,25 @@ local function ids_of_list(range)
     return ids
 end
 
-function bier.dissector(tvb, pinfo, root)
+local function dissect_bier(tvb, pinfo, root, under_mpls)
     pinfo.cols.protocol = "BIER"
     local tree = root:add(bier, tvb())
     if too_short(tvb, bier_bytes, tree) then return end
     local values = show(layout.bier, tvb(), tree)
-    local code, si = math.floor(values.bift_id / 65536), values.bift_id % 256
-    tree:add(sub_domain_field, tvb(0, 2), math.floor(values.bift_id / 256) % 256)
-    tree:add(si_field, tvb(1, 2), si)
 
-    -- RFC 8296 section 2.1.2: the length comes from the BIFT-id, never from the BSL field.
-    local bits = code == layout.list_code and layout.list_bits or layout.lengths[code]
+    -- Only the router that assigned a BIFT-id knows its SI, unless it has our layout.
+    local code, si = values.bsl, 0
+    local ours = not under_mpls and math.floor(values.bift_id / 65536) == code
+    if ours then
+        si = values.bift_id % 256
+        tree:add(sub_domain_field, tvb(0, 2), math.floor(values.bift_id / 256) % 256)
+        tree:add(si_field, tvb(1, 2), si)
+    end
+
+    -- RFC 8296 section 2.1.2 has the BSL field for readers of captures. Switches must not use it.
+    local bits = layout.lengths[code]
     if not bits then
-        tree:add_expert_info(PI_MALFORMED, PI_ERROR, "The BIFT-id names no known length")
+        tree:add_expert_info(PI_MALFORMED, PI_ERROR, "The BSL field names no known length")
         return
     end
     local length = bier_bytes + math.floor(bits / 8)
@@ -123,14 +132,35 @@ function bier.dissector(tvb, pinfo, root)
     local ids = code == layout.list_code and ids_of_list(range) or ids_of_bitstring(range, si)
     local item = tree:add(bitstring_field, range)
     for _, id in ipairs(ids) do
-        item:add(bfr_id_field, range, id)
+        item:add(ours and bfr_id_field or position_field, range, id)
     end
 
     pinfo.cols.info = ""
     if tvb:len() > length then
         Dissector.get(layout.inner[values.proto] or "data"):call(tvb(length):tvb(), pinfo, root)
     end
-    pinfo.cols.info:prepend(("BIER %d > {%s} "):format(values.bfir_id, table.concat(ids, ",")))
+    local summary = ours and "BIER %d > {%s} " or "BIER %d > bits {%s} "
+    pinfo.cols.info:prepend(summary:format(values.bfir_id, table.concat(ids, ",")))
+end
+
+function bier.dissector(tvb, pinfo, root)
+    dissect_bier(tvb, pinfo, root, false)
+end
+
+-- The last label of a stack is the first word of a BIER header. Other stacks are Wireshark's.
+function labelled.dissector(tvb, pinfo, root)
+    local last = 0
+    while last + 4 < tvb:len() and tvb(last + 2, 1):bitfield(7, 1) == 0 do
+        last = last + 4
+    end
+    if last + 4 >= tvb:len() or tvb(last + 4, 1):bitfield(0, 4) ~= layout.mpls_nibble then
+        return Dissector.get("mpls"):call(tvb, pinfo, root)
+    end
+    local tree = last > 0 and root:add(labelled, tvb(0, last))
+    for offset = 0, last - 4, 4 do
+        tree:add(label_field, tvb(offset, 3), tvb(offset, 3):bitfield(0, 20))
+    end
+    dissect_bier(tvb(last):tvb(), pinfo, root, true)
 end
 
 function tunnel.dissector(tvb, pinfo, root)
@@ -162,4 +192,7 @@ end
 
 DissectorTable.get("ethertype"):add(layout.ethertype, bier)
 DissectorTable.get("ethertype"):add(layout.tunnel_ethertype, tunnel)
+for _, ethertype in ipairs(layout.mpls_ethertypes) do
+    DissectorTable.get("ethertype"):add(ethertype, labelled)
+end
 DissectorTable.get("udp.port"):add(layout.udp_port, multiwrite)

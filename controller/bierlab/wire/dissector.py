@@ -7,7 +7,16 @@ from typing import Any
 from scapy.fields import FlagsField, MultipleTypeField, PacketListField
 from scapy.packet import Packet
 
-from bierlab.wire import bier, idlist, multiwrite
+from bierlab.wire import bier, multiwrite
+
+_INNER = {
+    bier.Proto.MPLS: "mpls",
+    bier.Proto.MPLS_UPSTREAM: "mpls",
+    bier.Proto.ETHERNET: "eth_withoutfcs",
+    bier.Proto.IPV4: "ip",
+    bier.Proto.IPV6: "ipv6",
+}
+"""Wireshark's dissector for each payload."""
 
 
 def lua_source() -> str:
@@ -16,10 +25,11 @@ def lua_source() -> str:
         "ethertype": bier.ETHERTYPE,
         "tunnel_ethertype": bier.TUNNEL_ETHERTYPE,
         "udp_port": multiwrite.UDP_PORT,
-        "lengths": {code: bsl for bsl, code in bier.LENGTH_CODES.items()},
-        "list_code": idlist.LENGTH_CODE,
-        "list_bits": bier.DEFAULT_BSL,
-        "inner": {bier.Proto.IPV4.value: "ip", bier.Proto.ETHERNET.value: "eth_withoutfcs"},
+        "mpls_ethertypes": list(bier.MPLS_ETHERTYPES),
+        "mpls_nibble": bier.MPLS_NIBBLE,
+        "lengths": bier.LENGTHS,
+        "list_code": bier.LIST_CODE,
+        "inner": {proto.value: name for proto, name in _INNER.items()},
         "bier": list(_fixed_fields(bier.BIER)),
         "tunnel": list(_fixed_fields(bier.Tunnel)),
         "multiwrite": list(_fixed_fields(multiwrite.MultiWrite)),

@@ -7,9 +7,9 @@ that each hold a BFR-id or 0. Section 2.1.2 forbids its length code, so other ro
 from collections.abc import Iterable
 from typing import Any
 
-from bierlab.wire.bier import BIER
+from bierlab.wire.bier import BIER, LIST_CODE
 
-LENGTH_CODE = 15
+LENGTH_CODE = LIST_CODE
 MAX_IDS = 16
 _ID_BITS = 16
 
