@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from bierlab.backends.lab.spec import ADDED_BYTES, REMOTE
 from bierlab.columns import columns
 from bierlab.units import format_fraction, format_rate, format_span
 
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 
 _NAMES_SHOWN = 8
 _MOST_BINARY_DIGITS = 32
+_MTU_NEEDED = (
+    f"links between switches need {ADDED_BYTES} bytes more than the hosts use, for BIER and a "
+    f"backup tunnel: {1500 + ADDED_BYTES} for 1500"
+)
 
 
 def status_text(status: Status) -> str:
@@ -46,6 +51,8 @@ def status_text(status: Status) -> str:
         "not answering": status.lost,
         "restarted": [f"{each.name} x{each.restarts}" for each in processes if each.restarts],
         "last death": status.deaths[-1:],
+        "interfaces": _shortened(status.interfaces, 4),
+        "MTU": [_MTU_NEEDED] * (status.backend == REMOTE),
     }
     return columns([(label, ", ".join(items)) for label, items in rows.items() if items])
 

@@ -4,15 +4,17 @@ import os
 import socket
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from bierlab.backends.lab import deaths
 from bierlab.backends.lab.channel import Handover
 from bierlab.backends.lab.cpu import thread_times
+from bierlab.backends.lab.monitor import Change, State
 from bierlab.backends.lab.ocs import Darkened, Optics
 from bierlab.backends.lab.recorder import start_recorder
 from bierlab.backends.lab.spec import Backlog, Counters, Spec
 from bierlab.backends.lab.switches import Switches
-from bierlab.errors import BadInput, unknown
+from bierlab.errors import BadInput, RunFailed, unknown
 from bierlab.topology.graph import Arc, Link, Port
 
 
@@ -30,8 +32,35 @@ class Emulation:
                 opened, arcs = self.network.panel.open_tap(topology.arcs)
                 self.recorder = start_recorder(opened, arcs, spec.pcap_dir)
             self._optics = Optics(topology, self.network.panel, self.network.interfaces)
-        self.switches = Switches(spec, self.network.interfaces)
+        self._freezes = spec.backend == "bmv2"
+        """BMv2 stops on all its ports when one of its interfaces goes down."""
+        self.switches = Switches(spec, self._usable_interfaces)
         self._senders: dict[str, socket.socket] = {}
+
+    def _usable_interfaces(self) -> dict[Port, str]:
+        """The built-in switch waits for one that is down. BMv2 cannot open it."""
+        usable = (State.UP,) if self._freezes else (State.UP, State.DOWN)
+        states = self.network.monitor.states
+        return {
+            port: name for port, name in self.network.interfaces.items() if states[port] in usable
+        }
+
+    def broken_ports(self) -> dict[Port, str]:
+        """What is wrong with each port whose interface is not up."""
+        states = self.network.monitor.states
+        return {
+            port: self.network.condition(port) for port in states if states[port] is not State.UP
+        }
+
+    def follow(self, changes: Sequence[Change]) -> set[str]:
+        """Adapt to changed interfaces. Returns the switches that need a restart."""
+        network = self.network
+        network.panel.deleted |= {port for port, _, now in changes if now is State.DELETED}
+        nodes = {port.node for port, was, now in changes if State.UP in (was, now)}
+        for host in nodes & network.host_pids.keys():
+            with suppress(RunFailed):  # It is down, and this is done again when it comes up.
+                network.restore_routes(self.topology.host(host))
+        return nodes & self.switches.running.keys() if self._freezes else set()
 
     def processes(self) -> dict[str, deaths.Mortal]:
         """By what a message calls them."""

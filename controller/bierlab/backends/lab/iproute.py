@@ -1,19 +1,25 @@
 """Configures interfaces in the current network namespace, a batch of commands at a time."""
 
 import array
+import errno
 import fcntl
 import json
 import socket
 import struct
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bierlab.backends.lab import deaths
 from bierlab.errors import RunFailed
 
-_SIOCETHTOOL = 0x8946
+IFF_UP = 1
+_SIOCGIFFLAGS, _SIOCSIFFLAGS, _SIOCETHTOOL = 0x8913, 0x8914, 0x8946
+_IFREQ = struct.Struct("16sH22x")
+_MEMBERSHIP_BYTES = 128
+"""More than a group costs the socket that joins it."""
 _OFFLOADS = {"rx": 0x15, "tx": 0x17, "sg": 0x19, "tso": 0x1F, "gso": 0x24, "gro": 0x2C}
 """The ETHTOOL_S* command that sets each offload (linux/ethtool.h)."""
 
@@ -36,11 +42,41 @@ def tc_statistics(*query: str) -> list[dict[str, Any]]:
     return list(json.loads(run("tc", "-statistics", "-json", *query)))
 
 
+def flags(handle: socket.socket, interface: str) -> int | None:
+    """Of an interface in the namespace of `handle`, or None if there is no such interface."""
+    try:
+        reply = fcntl.ioctl(handle, _SIOCGIFFLAGS, _IFREQ.pack(interface.encode(), 0))
+    except OSError as error:
+        if error.errno == errno.ENODEV:
+            return None
+        raise
+    return int(_IFREQ.unpack(reply)[1])
+
+
+def set_up(handle: socket.socket, interface: str, up: bool) -> None:
+    """Much quicker than running `ip`."""
+    if (old := flags(handle, interface)) is not None:
+        new = old | IFF_UP if up else old & ~IFF_UP
+        fcntl.ioctl(handle, _SIOCSIFFLAGS, _IFREQ.pack(interface.encode(), new))
+
+
 def disable_ipv6() -> None:
     """Keep interfaces made from now on from announcing themselves on the links."""
-    setting = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
+    _set("ipv6/conf/default/disable_ipv6", 1)
+
+
+def allow_memberships(groups: int) -> None:
+    """Linux lets a socket join 20 groups."""
+    _set("ipv4/igmp_max_memberships", groups)
+    with suppress(PermissionError):  # Some kernels keep this one from a rootless lab.
+        _set("core/optmem_max", groups * _MEMBERSHIP_BYTES)
+
+
+def _set(name: str, value: int) -> None:
+    """A namespace has a file only for the settings that are its own, and that the kernel knows."""
+    setting = Path("/proc/sys/net", name)
     if setting.exists():
-        setting.write_text("1")
+        setting.write_text(str(value))
 
 
 def disable_offloads(interfaces: Iterable[str]) -> None:

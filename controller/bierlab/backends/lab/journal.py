@@ -31,10 +31,18 @@ class Journal:
             oldest = self._records.popleft()
             self._older[oldest.subject] = oldest
 
+    def close(self, subject: Hashable, text: str) -> None:
+        """Note the end of a fault, if there is one."""
+        if subject in self._standing(monotonic()):
+            self.note(subject, "mend", text)
+
+    def _standing(self, at_s: float) -> dict[Hashable, _Record]:
+        last = self._older | {r.subject: r for r in self._records if r.at_s < at_s}
+        return {subject: record for subject, record in last.items() if record.lasting}
+
     def since(self, start_s: float) -> list[Event]:
         """The faults that stood at `start_s`, then all that followed, timed from there."""
-        before = self._older | {r.subject: r for r in self._records if r.at_s < start_s}
-        standing = [Event(r.kind, r.text, None) for r in before.values() if r.lasting]
+        standing = [Event(r.kind, r.text, None) for r in self._standing(start_s).values()]
         after = [
             Event(r.kind, r.text, r.at_s - start_s) for r in self._records if r.at_s >= start_s
         ]

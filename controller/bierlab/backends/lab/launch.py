@@ -82,7 +82,9 @@ def choose_backend(topology: Topology, wanted: str) -> tuple[str, str]:
     if wanted == "auto":
         found = needs.missing_bmv2() is None
         chosen, why = ("bmv2", "BMv2 is installed") if found else ("builtin", "BMv2 is not on PATH")
-    delayed = any(link.delay_s for link in topology.links)
+    delayed = any(link.delay_s for link in topology.links) or any(
+        ocs.delay_s for ocs in topology.optical
+    )
     if reason := needs.missing(chosen) or (needs.missing_delay() if delayed else None):
         raise BadInput(reason)
     return chosen, why

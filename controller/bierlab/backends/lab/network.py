@@ -7,9 +7,12 @@ from pathlib import Path
 
 from bierlab.backends.lab import iproute
 from bierlab.backends.lab.linux import in_network_of
+from bierlab.backends.lab.monitor import Monitor, State
 from bierlab.backends.lab.nodes import Shell, interface_names, prepare_for_shells
 from bierlab.backends.lab.panel import FRAME_BYTES, Panel
 from bierlab.backends.lab.spec import HOST_MTU, PORT_MTU
+from bierlab.control.ip import MAX_GROUP_ENTRIES
+from bierlab.errors import BadInput
 from bierlab.topology.graph import Host, Port, Topology
 
 _QUEUE_FRAMES = 128
@@ -40,6 +43,8 @@ class Network:
         self._open_switch_ports()
         for host in topology.hosts:
             self._configure(host)
+        switches = dict.fromkeys((switch.name for switch in topology.switches), os.getpid())
+        self.monitor = Monitor(self.interfaces, switches | self.host_pids)
 
     def _make_veths(self) -> None:
         for pid in (self.panel.pid, *self.host_pids.values()):
@@ -65,16 +70,29 @@ class Network:
             "link set lo up",
             f"link set dev {name} address {host.mac} mtu {HOST_MTU} arp off up",
             f"address add {host.ip}/32 dev {name}",
-            f"route add default dev {name}",
-            *(
-                f"neighbour add {other.ip} lladdr {other.mac} dev {name} nud permanent"
-                for other in self._topology.hosts
-                if other != host
-            ),
+            *self._route_commands(host),
         ]
         with in_network_of(self.host_pids[host.name]):
             iproute.disable_offloads([name])
+            iproute.allow_memberships(MAX_GROUP_ENTRIES)
             iproute.batch("ip", commands)
+
+    def restore_routes(self, host: Host) -> None:
+        """Linux forgets an interface's routes and neighbours when it goes down."""
+        with in_network_of(self.host_pids[host.name]):
+            iproute.batch("ip", self._route_commands(host))
+
+    def _route_commands(self, host: Host) -> list[str]:
+        name = self.interfaces[Port(host.name, 0)]
+        neighbours = [
+            f"neighbour replace {other.ip} lladdr {other.mac} dev {name} nud permanent"
+            for other in self._topology.hosts
+            if other != host
+        ]
+        return [*neighbours, f"route replace default dev {name}"]
+
+    def condition(self, port: Port) -> str:
+        return f"the interface {self.interfaces[port]} is {self.monitor.states[port].value}"
 
     def host_socket(self, host: str, family: int, kind: int) -> socket.socket:
         """A socket of that host, with the largest receive buffer that it may have."""
@@ -86,8 +104,11 @@ class Network:
         return opened
 
     def packet_socket(self, host: str, ethertype: int) -> socket.socket:
+        port = Port(self._topology.host(host).name, 0)
+        if self.monitor.states[port] is not State.UP:
+            raise BadInput(f"{host} cannot send: {self.condition(port)}")
         opened = self.host_socket(host, socket.AF_PACKET, socket.SOCK_RAW)
-        opened.bind((self.interfaces[Port(host, 0)], ethertype))
+        opened.bind((self.interfaces[port], ethertype))
         return opened
 
 

@@ -10,7 +10,8 @@ a copy, it is not charged to the sender's socket: a full port never stalls a swi
 """
 
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from bierlab.backends.lab import iproute
@@ -45,7 +46,10 @@ class Panel:
         self.pid = pid
         self.queue_bytes = queue_bytes
         self._numbers = {port: number for number, port in enumerate(ports)}
+        self.deleted: set[Port] = set()
+        """A veth's two ends go together, so these ports have no jack."""
         self._ever_lossy = False
+        self._retired_drops = 0
         self._port_bytes = dict.fromkeys(self._numbers, PortBytes(0, 0))
         self._lost: dict[int, int] = {}
 
@@ -80,7 +84,22 @@ class Panel:
         if not arc.link.delay_s:
             return [f"{qdisc} root handle 1: {shaper}"]
         delay = f"netem delay {arc.link.delay_s * 1e6:.0f}us limit {_NETEM_LIMIT_FRAMES}"
-        return [f"{qdisc} root handle 2: {delay}", f"{qdisc} parent 2:1 handle 1: {shaper}"]
+        # No handle is used both at the root and below it, or neither shape could replace the other.
+        return [f"{qdisc} root handle 2: {delay}", f"{qdisc} parent 2:1 handle 3: {shaper}"]
+
+    def whole(self, arcs: Iterable[Arc]) -> list[Arc]:
+        """Those that have both their jacks."""
+        return [arc for arc in arcs if self.deleted.isdisjoint((arc.src, arc.dst))]
+
+    @contextmanager
+    def replacing_queues(self) -> Iterator[None]:
+        """Keep the count of drops, which a queue takes with it when another kind replaces it."""
+        before = self._drops_by_queue()
+        try:
+            yield
+        finally:
+            gone = before.keys() - self._drops_by_queue().keys()
+            self._retired_drops += sum(before[queue] for queue in gone)
 
     def lose(self, shares: Mapping[Port, float]) -> None:
         """Lose this share of the frames that each port sends: 1 is a cut."""
@@ -90,6 +109,7 @@ class Panel:
         commands = [
             self._filter(port, 1, share, f"{sink} {_LOSS_ACTIONS + self._numbers[port]}")
             for port, share in shares.items()
+            if port not in self.deleted
         ]
         self.batch("tc", commands)
 
@@ -139,10 +159,14 @@ class Panel:
     def by_jack_index(self, arcs: Iterable[Arc]) -> dict[int, Arc]:
         with in_network_of(self.pid):
             indexes = {name: index for index, name in socket.if_nameindex()}
-        return {indexes[self.jack(arc.dst)]: arc for arc in arcs}
+        return {indexes[self.jack(arc.dst)]: arc for arc in arcs if self.jack(arc.dst) in indexes}
 
     def queue_drops(self) -> int:
-        return sum(qdisc["drops"] for qdisc in self._qdiscs() if qdisc["kind"] == "tbf")
+        return self._retired_drops + sum(self._drops_by_queue().values())
+
+    def _drops_by_queue(self) -> dict[tuple[str, str], int]:
+        shapers = (qdisc for qdisc in self._qdiscs() if qdisc["kind"] == "tbf")
+        return {(qdisc["dev"], qdisc["handle"]): qdisc["drops"] for qdisc in shapers}
 
     def backlogs(self) -> dict[str, Backlog]:
         """The queues that hold frames, by jack, counted in frames."""

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 DISCARD_PORT = 9
 _MARK_BYTES = 8
+_BIER_ETHERTYPE = b"\xab\x37"
+Copies = dict[str, int]
+"""By host."""
 
 
 class Probe(NamedTuple):
@@ -53,18 +56,21 @@ class Delivery(NamedTuple):
     received: dict[str, int]
     crossings: list[Crossing]
     """Filled by `trace` only, in the order in which they happened."""
+    unaddressed: dict[str, int]
+    """Copies that reached a host without its bit, which it ignores. They are not `received`."""
 
     @property
     def faults(self) -> list[str]:
         """Empty if each receiver got exactly its copies, and nobody else any."""
-        return faults(self.expected, self.received)
+        return faults(self.expected, self.received, self.unaddressed)
 
 
-def faults(expected: dict[str, int], received: dict[str, int]) -> list[str]:
+def faults(expected: Copies, received: Copies, unaddressed: Copies) -> list[str]:
     return [
         f"{host} got {received.get(host, 0)} of {expected.get(host, 0)}"
-        for host in expected | received
-        if received.get(host, 0) != expected.get(host, 0)
+        + (f", and {unaddressed[host]} without its bit" if host in unaddressed else "")
+        for host in expected | received | unaddressed
+        if received.get(host, 0) != expected.get(host, 0) or host in unaddressed
     ]
 
 
@@ -73,7 +79,8 @@ def send(lab: Lab, probe: Probe, text: str = "", count: int = 1) -> Delivery:
     if count < 1:
         raise BadInput(f"cannot send {count} packets; give a count of 1 or more")
     receivers, arrivals = _observe(lab, probe, os.fsencode(text), count)
-    return Delivery(dict.fromkeys(receivers, count), copies_by_host(arrivals), [])
+    received, unaddressed = copies_by_host(lab, arrivals)
+    return Delivery(dict.fromkeys(receivers, count), received, [], unaddressed)
 
 
 def trace(lab: Lab, probe: Probe) -> Delivery:
@@ -84,7 +91,8 @@ def trace(lab: Lab, probe: Probe) -> Delivery:
         Crossing(arc.src.node, arc.dst.node, bits)
         for (arc, _, _), bits in zip(arrivals, headers, strict=True)
     ]
-    return Delivery(dict.fromkeys(receivers, 1), copies_by_host(arrivals), crossings)
+    received, unaddressed = copies_by_host(lab, arrivals)
+    return Delivery(dict.fromkeys(receivers, 1), received, crossings, unaddressed)
 
 
 def ping(lab: Lab, probe: Probe) -> dict[str, float | None]:
@@ -96,8 +104,11 @@ def ping(lab: Lab, probe: Probe) -> dict[str, float | None]:
     round_trips_s: dict[str, float] = {}
     with lab.watch(mark) as watch:
         sent_ns = lab.inject(probe.source, requests)
-        for arc, frame, time_ns in watch.until_quiet():
+        for arrival in watch.until_quiet():
+            arc, frame, time_ns = arrival
             answerer = frame.removesuffix(mark).partition(mark)[2].decode()
+            if not arrival.at_host or not copies_by_host(lab, [arrival])[0]:
+                continue
             if not answerer and arc.dst.node in replies:
                 held_ns[arc.dst.node] = lab.inject(arc.dst.node, [replies[arc.dst.node]]) - time_ns
             elif answerer and arc.dst.node == probe.source:
@@ -118,8 +129,16 @@ def _observe(lab: Lab, probe: Probe, text: bytes, count: int) -> tuple[list[str]
     return receivers, arrivals
 
 
-def copies_by_host(arrivals: Iterable[Arrival]) -> dict[str, int]:
-    return dict(Counter(arrival.arc.dst.node for arrival in arrivals if arrival.at_host))
+def copies_by_host(lab: Lab, arrivals: Iterable[Arrival]) -> tuple[Copies, Copies]:
+    """The frames that hosts would take, and the BIER frames that lack their host's bit."""
+    copies = Counter((each.arc.dst.node, each.frame) for each in arrivals if each.at_host)
+    bier = list({frame for _, frame in copies if frame[12:14] == _BIER_ETHERTYPE})
+    headers = dict(zip(bier, _ask(lab, "read", bier) if bier else (), strict=True))
+    received, unaddressed = Counter[str](), Counter[str]()
+    for (host, frame), count in copies.items():
+        bits = headers.get(frame)
+        (unaddressed if bits and host not in bits.names else received)[host] += count
+    return dict(received), dict(unaddressed)
 
 
 def _mark() -> bytes:

@@ -61,11 +61,13 @@ def _bits(topology: Topology, frame: Packet) -> Bits | None:
     if (bier := frame.getlayer(BIER)) is None:
         return None
     length_code, sub_domain, si = int(bier.bift_id).to_bytes(3, "big")
-    bsl = _LENGTHS[length_code]
+    if (bsl := _LENGTHS.get(length_code)) is None:
+        return None
     if bsl == DEFAULT_BSL:
         names = bit_names(topology, sub_domain, si, bier.bitstring)
     else:
-        names = [topology.hosts[bfr_id - 1].name for bfr_id in bfr_ids(bier.bitstring, si, bsl)]
+        hosts = {host.bfr_id: host.name for host in topology.hosts}
+        names = [hosts.get(bfr_id, str(bfr_id)) for bfr_id in bfr_ids(bier.bitstring, si, bsl)]
     return Bits(si, bier.bitstring, names, bier.ttl)
 
 

@@ -16,8 +16,10 @@ REMOTE = "remote"
 """The back end of a lab whose switches all run elsewhere: a controller and nothing more."""
 CONTROLLER = "controller"
 HOST_MTU = 4600
+ADDED_BYTES = 44 + 16
+"""The BIER header that an edge switch puts before an IPv4 packet, and a backup tunnel's."""
 PORT_MTU = 4800
-"""Leaves room above HOST_MTU for the BIER header that an edge switch adds, and a backup's."""
+"""Leaves room above HOST_MTU for ADDED_BYTES, and for the headers of a user's program."""
 
 
 class Spec(NamedTuple):
@@ -92,3 +94,5 @@ class Status(NamedTuple):
     lost: list[str]
     """Switches that the controller has found not to answer."""
     deaths: list[str]
+    interfaces: list[str]
+    """What is wrong with each that someone has taken down or deleted."""

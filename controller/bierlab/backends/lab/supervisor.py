@@ -6,6 +6,7 @@ be replaced at any time. It has one thread, which makes forking safe, so no requ
 
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from bierlab.backends.lab.child import Child, Servant, Service
 from bierlab.backends.lab.emulation import Emulation
 from bierlab.backends.lab.ends import links_between
 from bierlab.backends.lab.journal import Journal
+from bierlab.backends.lab.monitor import State
 from bierlab.backends.lab.spec import (
     CONTROLLER,
     REMOTE,
@@ -27,7 +29,7 @@ from bierlab.backends.lab.spec import (
 )
 from bierlab.backends.lab.switches import remotes
 from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
-from bierlab.topology.graph import Link, Remote, Topology
+from bierlab.topology.graph import Link, Port, Remote, Topology
 from bierlab.units import format_fraction
 
 _CRASH_LOOP_DEATHS, _CRASH_LOOP_S = 3, 10
@@ -41,7 +43,7 @@ class Supervisor:
         self.topology = spec.topology
         """Its `groups` are those of the start; `_groups` has today's."""
         self._groups = dict(spec.topology.groups)
-        self._down: set[Link] = set()
+        self._cut: set[Link] = set()
         self._losses: dict[Link, float] = {}
         self._deaths: list[tuple[str, float, str]] = []
         self._restarts: Counter[str] = Counter()
@@ -71,10 +73,9 @@ class Supervisor:
         return replace(self.topology, groups=dict(self._groups))
 
     def status(self) -> Status:
+        down = self._down()
         links = [
-            LinkStatus(
-                str(link.a), str(link.b), link not in self._down, link.rate_bps, self._loss(link)
-            )
+            LinkStatus(str(link.a), str(link.b), link not in down, link.rate_bps, self._loss(link))
             for link in self.topology.links
         ]
         children = self._children()
@@ -98,6 +99,7 @@ class Supervisor:
             unreachable=self.control("unreachable") if self._controller else [],
             lost=self.control("lost") if self._controller else [],
             deaths=[f"{name} ({how})" for name, _, how in self._deaths],
+            interfaces=[f"at {port}, {text}" for port, text in self._broken_ports().items()],
         )
 
     def events(self, since_s: float) -> list[Event]:
@@ -160,7 +162,7 @@ class Supervisor:
     def cut(self, a: str, b: str, backups: bool) -> None:
         """Cut without warning the controller, as a real failure does; then turn the backups on."""
         links = links_between(self.topology, a, b)
-        self._down.update(links)
+        self._cut.update(links)
         for link in links:
             self._journal.note(link, "cut", f"the link {link.a} {link.b} is cut", lasting=True)
         self._apply_losses(links)
@@ -168,7 +170,10 @@ class Supervisor:
 
     def mend(self, a: str, b: str) -> None:
         links = links_between(self.topology, a, b)
-        self._down.difference_update(links)
+        broken = self._broken_ports()
+        for port in broken.keys() & {end for link in links for end in (link.a, link.b)}:
+            raise BadInput(f"cannot mend the link at {port}: {broken[port]}")
+        self._cut.difference_update(links)
         for link in links:
             self._journal.note(link, "mend", f"the link {link.a} {link.b} is mended")
         self._apply_losses(links)
@@ -178,7 +183,7 @@ class Supervisor:
         if not 0 <= loss <= 1:
             raise BadInput(f"a loss of {loss} is not between 0 and 1; write it like 1% or 0.01")
         links = links_between(self.topology, a, b)
-        self.emulate("lose", {link: 1 if link in self._down else loss for link in links})
+        self.emulate("lose", {link: 1 if link in self._cut else loss for link in links})
         self._losses.update(dict.fromkeys(links, loss))
         for link in links:
             text = f"the link {link.a} {link.b} loses {format_fraction(loss)}"
@@ -189,7 +194,7 @@ class Supervisor:
 
     def _apply_losses(self, links: list[Link]) -> None:
         if self._emulation:
-            shares = {link: 1 if link in self._down else self._loss(link) for link in links}
+            shares = {link: 1 if link in self._cut else self._loss(link) for link in links}
             self.emulate("lose", shares)
 
     def set_circuits(self, circuits: list[Link], routed: Topology | None) -> None:
@@ -201,27 +206,64 @@ class Supervisor:
         self.topology = topology
         if self._emulation:
             self._emulation.topology = topology
-        if faulty := [link for link in gone if link in self._down or link in self._losses]:
-            self._down.difference_update(faulty)
+        if faulty := [link for link in gone if link in self._cut or link in self._losses]:
+            self._cut.difference_update(faulty)
+            for link in faulty:
+                for subject in link, (link, "loss"):
+                    self._journal.close(subject, f"the circuit {link.a} {link.b} is removed")
             self._losses = {link: loss for link, loss in self._losses.items() if link not in faulty}
             self._apply_losses(faulty)
+        if broken := self._down() - self._cut:
+            self.control("fail", list(broken), False)
+            self.control("reconverge")
+
+    def _down(self) -> set[Link]:
+        broken = self._broken_ports().keys()
+        return self._cut | {link for link in self.topology.links if broken & {link.a, link.b}}
+
+    def _broken_ports(self) -> dict[Port, str]:
+        return self._emulation.broken_ports() if self._emulation else {}
+
+    def follow_interfaces(self) -> None:
+        """Treat an interface that is down or deleted as a cut, and one that is back as mended."""
+        if not (changes := self.emulation.network.monitor.changes()):
+            return
+        for port, _, now in changes:
+            text = f"the interface {self.emulation.network.interfaces[port]} is {now.value}"
+            up = now is State.UP
+            self._journal.note(port, "mend" if up else "cut", text, lasting=not up)
+        for switch in self.emulation.follow(changes):
+            self._restart_unasked(switch)
+        ports, down = {change.port for change in changes}, self._down()
+        links = {link for link in self.topology.links if ports & {link.a, link.b}}
+        with suppress(BierlabError):  # A new controller is told what is down.
+            self.control("mend", list(links - down))
+            self.control("fail", list(links & down), True)
+            self.control("reconverge")
 
     # Processes
 
     def sentinels(self) -> list[int]:
-        return [child.sentinel for child in self._children().values()]
+        monitor = [self._emulation.network.monitor.fileno()] if self._emulation else []
+        return [*monitor, *(child.sentinel for child in self._children().values())]
 
     def revive(self) -> None:
         """Start again, and refill, whatever has died."""
+        if self._emulation:
+            self.follow_interfaces()
         dead = [name for name, child in self._children().items() if child.ended()]
         now_s = time.monotonic()
-        self._deaths += [(name, now_s, self.stop(name)) for name in dead]
+        self._deaths += [(name, now_s, self._end(name)) for name in dead]
+        for name in dead:
+            self._journal.note(name, "death", f"{name} is dead", lasting=name != CONTROLLER)
         recent = Counter(name for name, at_s, _ in self._deaths if now_s - at_s < _CRASH_LOOP_S)
         for name in dead:
             if recent[name] < _CRASH_LOOP_DEATHS:
-                outcome = outcome_of(self.restart, name)
-                if isinstance(outcome, BierlabError):
-                    self._deaths.append((name, now_s, f"its restart failed: {outcome}"))
+                self._restart_unasked(name)
+
+    def _restart_unasked(self, name: str) -> None:
+        if isinstance(outcome := outcome_of(self.restart, name), BierlabError):
+            self._deaths.append((name, time.monotonic(), f"its restart failed: {outcome}"))
 
     def check(self, deaths_seen: int) -> None:
         for name, _, how in self._deaths[deaths_seen:]:
@@ -230,7 +272,11 @@ class Supervisor:
         if stopped := {*self._process_names()} - {*self._children(), CONTROLLER}:
             raise RunFailed(f"switch {min(stopped)} is stopped; `bierlab restart` starts it")
 
-    def stop(self, name: str) -> str:
+    def stop(self, name: str) -> None:
+        self._end(name)
+        self._journal.note(name, "stop", f"{name} is stopped", lasting=name != CONTROLLER)
+
+    def _end(self, name: str) -> str:
         """End a switch or the controller, and say how it ended."""
         if name not in self._process_names():
             raise unknown("process", name, self._process_names())
@@ -243,7 +289,7 @@ class Supervisor:
         return stopped.end()
 
     def restart(self, name: str) -> None:
-        self.stop(name)
+        self._end(name)
         self._restarts[name] += 1
         self._journal.note(name, "restart", f"{name} restarts")
         if name == CONTROLLER:
@@ -252,7 +298,7 @@ class Supervisor:
                 self._controller.answer()
                 self.control(*self._filling(first=False))
             except BierlabError:
-                self.stop(CONTROLLER)
+                self._end(CONTROLLER)
                 raise
         else:
             self.emulation.switches.start([name])
@@ -267,7 +313,7 @@ class Supervisor:
     def _filling(self, first: bool) -> tuple[Any, ...]:
         """The request that has a new controller fill the switches."""
         topology = self.current_topology()
-        return "start", topology, remotes(topology), self._spec.program, self._down, first
+        return "start", topology, remotes(topology), self._spec.program, self._down(), first
 
     def _process_names(self) -> list[str]:
         switches = self.topology.switches if self._emulation else ()

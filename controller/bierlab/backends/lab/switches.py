@@ -31,7 +31,8 @@ def remotes(topology: Topology) -> dict[str, Remote]:
 
 
 class Switches:
-    def __init__(self, spec: Spec, interfaces: Mapping[Port, str]) -> None:
+    def __init__(self, spec: Spec, interfaces: Callable[[], Mapping[Port, str]]) -> None:
+        """`interfaces` gives those that a switch can open at the moment."""
         self.datapath: str | None = None
         self._main: Callable[[list[str]], object] = _bmv2_main
         self._options: Callable[[int], list[str]] = _bmv2_options
@@ -78,7 +79,7 @@ class Switches:
         remote = self._remotes[name]
         ports = [
             word
-            for port, interface in self._interfaces.items()
+            for port, interface in self._interfaces().items()
             if port.node == name
             for word in ("-i", f"{port.number}@{interface}")
         ]

@@ -19,8 +19,8 @@ class CheckedLab(Lab):
         expected = {self.topology.host(name).name: copies for name in receivers}
         with self.watch() as watch:
             yield
-            received = copies_by_host(watch.until_quiet(containing))
-        if wrong := faults(expected, received):
+            received, unaddressed = copies_by_host(self, watch.until_quiet(containing))
+        if wrong := faults(expected, received, unaddressed):
             raise AssertionError(
                 f"not exactly {', '.join(receivers) or 'nobody'}: {'; '.join(wrong)}"
             )
