@@ -1,17 +1,19 @@
 """What BMv2 made of a program, entries and frames, kept so that tests need no BMv2.
 
 A recording holds its program, so an edit to the P4 does not spoil it. To cover the edit too, record
-again:  cd tests && python -m support.vectors
+again:  cd tests && python -m support.vectors [SCENE ...]
 """
 
 import json
 import lzma
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from bierlab.program import P4Program, shipped
 from bierlab.switch import entries
-from support import arrivals, features
+from bierlab.switch.entries import Change, Update
+from support import arrivals, externs, features
 from support.bmv2_pipe import Bmv2Pipe
 
 FOLDER = Path(__file__).parents[1] / "switch" / "vectors"
@@ -23,9 +25,10 @@ SCENES = {
         "by_nibble",
         lambda count, seed: (features.ENTRIES, list(features.arrivals(count, seed))),
     ),
+    "externs": (lambda: externs.EXTERNS, "commands", externs.scene),
 }
 """The program, the counter that is compared too, and what makes the entries and the arrivals."""
-RECORDED_FRAMES = {"leaf": 1200, "collectives": 700, "features": 1000}
+RECORDED_FRAMES = {"leaf": 1200, "collectives": 700, "features": 1000, "externs": 1000}
 
 
 class Recording(NamedTuple):
@@ -38,7 +41,9 @@ class Recording(NamedTuple):
 
 def play(switch, scene, entries, arrivals):
     """The outputs and the counts. Copies are sorted, as BMv2's threads send them in any order."""
-    switch.write(features.inserts(entries))
+    switch.write(
+        each if isinstance(each, Update) else Update(Change.INSERT, each) for each in entries
+    )
     outputs = [sorted(switch.process(port, frame)) for port, frame in arrivals]
     return outputs, sorted(switch.counter(SCENES[scene][1]).items())
 
@@ -70,6 +75,8 @@ def _path(scene):
 def _to_json(value):
     if isinstance(value, bytes):
         return {"bytes": value.hex()}
+    if isinstance(value, Change):
+        return {"Change": [value.value]}
     if isinstance(value, tuple):
         return {type(value).__name__: list(map(_to_json, value))}
     return list(map(_to_json, value)) if isinstance(value, list) else value
@@ -86,7 +93,8 @@ def _from_json(value):
 
 
 if __name__ == "__main__":
-    for name, frames in RECORDED_FRAMES.items():
+    for name in sys.argv[1:] or RECORDED_FRAMES:
+        frames = RECORDED_FRAMES[name]
         recording = on_bmv2(name, frames)
         _save(name, recording)
         print(f"{name}: {frames} frames in, {sum(map(len, recording.outputs))} out")

@@ -15,7 +15,7 @@ from p4.v1 import p4runtime_pb2_grpc
 
 from bierlab.program import shipped
 from bierlab.switch.codec import Codec
-from bierlab.switch.entries import Change, MulticastGroup, TableEntry, Update
+from bierlab.switch.entries import Change, CounterCell, MulticastGroup, TableEntry, Update
 from bierlab.switch.status import Code
 from support import features
 from support.features import CPU_PORT, ENTRIES, FEATURES, inserts
@@ -180,7 +180,7 @@ def test_each_update_of_a_batch_is_tried_and_gets_its_own_status(primary):
             spoilt(lambda entry: entry.action.action.params.add(param_id=1, value=b"\1")),
             pb.Update(type=pb.Update.INSERT),
         ],
-        Code.UNIMPLEMENTED: [pb.Update(type=pb.Update.MODIFY, entity={"register_entry": {}})],
+        Code.UNIMPLEMENTED: [pb.Update(type=pb.Update.MODIFY, entity={"extern_entry": {}})],
         Code.OK: inserts(new[:5]),
         Code.RESOURCE_EXHAUSTED: inserts(new[5:]),
     }
@@ -192,13 +192,13 @@ def test_each_update_of_a_batch_is_tried_and_gets_its_own_status(primary):
 
 def test_a_bad_config_leaves_the_running_pipeline_as_it_was(primary):
     other = Codec(shipped().p4info_text).p4info
-    with_meter = FEATURES.bmv2_json.replace(
-        '"meter_arrays" : []', '"meter_arrays" : [{"name":"m"}]'
+    with_extern = FEATURES.bmv2_json.replace(
+        '"extern_instances" : []', '"extern_instances" : [{"name":"m"}]'
     )
     assert code_of(primary.load, bmv2_json=FEATURES.bmv2_json[:999]) == Code.INVALID_ARGUMENT
     assert code_of(primary.load, bmv2_json="{}") == Code.INVALID_ARGUMENT
     assert code_of(primary.load, p4info=other) == Code.INVALID_ARGUMENT
-    assert "the meter m" in refusal(primary.load, bmv2_json=with_meter).details()
+    assert "the extern m" in refusal(primary.load, bmv2_json=with_extern).details()
     assert (
         code_of(primary.write, [], atomicity=pb.WriteRequest.DATAPLANE_ATOMIC) == Code.UNIMPLEMENTED
     )
@@ -228,14 +228,17 @@ def test_a_packet_out_goes_through_the_program_and_can_come_back_as_a_packet_in(
 
 
 def test_counters_are_written_and_read(primary):
-    cell, entry = CODEC.counter_query("by_nibble"), CODEC.encode(ENTRIES[0]._replace(action=""))
+    cell, entry = (
+        CODEC.queries(CounterCell, "by_nibble")[0],
+        CODEC.encode(ENTRIES[0]._replace(action="")),
+    )
     direct = pb.Entity(direct_counter_entry={"table_entry": entry.table_entry})
     cell.counter_entry.index.index = 3
     cell.counter_entry.data.packet_count = direct.direct_counter_entry.data.byte_count = 8
     primary.write([pb.Update(type=pb.Update.MODIFY, entity=each) for each in (cell, direct)])
     primary.write([Update(Change.MODIFY, ENTRIES[0]._replace(params=(1,)))])
     assert primary.read(cell, direct) == [cell, direct]
-    assert len(primary.read(CODEC.counter_query("by_nibble"))) == 16
+    assert len(primary.read(*CODEC.queries(CounterCell))) == 16
     cell.counter_entry.index.index = 16
     assert codes_by_update(refusal(primary.read, cell)) == [Code.OUT_OF_RANGE]
 

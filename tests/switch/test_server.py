@@ -57,7 +57,7 @@ def test_an_address_that_is_in_use_is_refused():
     [
         ('"op" : "truncate"', '"op" : "teleport"', "the primitive teleport"),
         ('"algo" : "crc16"', '"algo" : "random"', "the hash algorithm random"),
-        ('"learn_lists" : []', '"learn_lists" : [{"name": "macs"}]', "the digest macs"),
+        ('"extern_instances" : []', '"extern_instances" : [{"name": "m"}]', "the extern m"),
     ],
 )
 def test_what_cannot_be_run_is_refused_by_name_before_any_packet(old, new, name):

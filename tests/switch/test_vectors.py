@@ -4,7 +4,7 @@ import pytest
 
 from bierlab.program import is_stale, shipped
 from bierlab.switch.datapath import why_not_ebpf
-from support import features, vectors
+from support import externs, features, vectors
 
 
 def replay(make, scene, recording):
@@ -19,7 +19,8 @@ def replay(make, scene, recording):
 @pytest.mark.parametrize("scene", vectors.SCENES)
 def test_recorded_frames_come_out_as_they_did_on_bmv2(make, scene):
     recording = vectors.load(scene)
-    assert len({len(copies) for copies in recording.outputs}) >= 3
+    assert len({len(copies) for copies in recording.outputs}) >= 3 or scene == "externs"
+    assert len(set(map(repr, recording.outputs))) > 200
     replay(make, scene, recording)
 
 
@@ -34,5 +35,6 @@ def test_todays_program_loads_as_ebpf():
     assert why_not_ebpf(features.compiled(shipped())) is None
 
 
-def test_the_test_program_is_built_from_its_source():
-    assert not is_stale(features.SOURCE), f"run: bierlab p4 build {features.SOURCE}"
+@pytest.mark.parametrize("source", [features.SOURCE, externs.SOURCE], ids=lambda path: path.name)
+def test_the_test_programs_are_built_from_their_sources(source):
+    assert not is_stale(source), f"run: bierlab p4 build {source}"

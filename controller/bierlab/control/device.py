@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Protocol
+from typing import Protocol, cast
 
-from bierlab.switch.entries import Change, Entry, TableEntry, Update
+from bierlab.switch.entries import Change, E, Entry, TableEntry, Update
+from bierlab.switch.entries import identity as identity
 
 
 class Device(Protocol):
@@ -17,17 +18,18 @@ class Device(Protocol):
     def counter(self, name: str) -> dict[int, tuple[int, int]]: ...
 
 
+class FullDevice(Device, Protocol):
+    """Both of them can also read all else that a program has."""
+
+    def fetch(self, kind: type[E], name: str = "", cell: int | None = None) -> list[E]: ...
+
+    def default_entry(self, table: str) -> TableEntry: ...
+
+
 Tables = dict[Hashable, Entry]
 """Entries by `identity`."""
 
 _MAX_THREADS = 32
-
-
-def identity(entry: Entry) -> Hashable:
-    """What two entries share if one would replace the other."""
-    if isinstance(entry, TableEntry):
-        return entry.table, entry.key
-    return type(entry).__name__, entry.id
 
 
 def index(entries: Iterable[Entry]) -> Tables:
@@ -85,7 +87,7 @@ class Fleet:
                 if change is Change.DELETE:
                     del held[identity(entry)]
                 else:
-                    held[identity(entry)] = entry
+                    held[identity(entry)] = cast(Entry, entry)
             self._held[switch] = held
 
         self._each(write, [switch for switch, batch in batches.items() if batch])

@@ -1,74 +1,35 @@
-"""A switch in another process, reached through p4runtime-shell's client."""
+"""A switch in another process, reached by P4Runtime."""
 
-import queue
-import threading
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import grpc
-from google.rpc import status_pb2
-from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
-from p4runtime_sh.p4runtime import P4RuntimeClient
+from p4.v1 import p4runtime_pb2
 
 from bierlab.control import encoding
-from bierlab.errors import BadInput, RunFailed
-from bierlab.files import read_text
+from bierlab.control.connection import BATCH_UPDATES, Connection, cause, codes
+from bierlab.errors import RunFailed
 from bierlab.program import P4Program
-from bierlab.switch.entries import Entry, Update
+from bierlab.switch.entries import (
+    CounterCell,
+    DigestConfig,
+    E,
+    Entry,
+    MeterCell,
+    Notice,
+    TableEntry,
+    Update,
+)
+from bierlab.switch.messages import stream
+from bierlab.switch.schema import named
+from bierlab.switch.status import Code
 from bierlab.topology.graph import Remote
 
 _DEADLINE_S = 60
 _PROBE_DEADLINE_S = 5
-_BATCH_UPDATES = 2048
-"""BIFT entries, the largest, then stay well under gRPC's 4 MiB a message."""
-_STATUS_BYTES = 8192 + 1024 * _BATCH_UPDATES
-"""A failed batch has a status for each update, in metadata that gRPC would limit to 8 KiB."""
-_CHANNEL_OPTIONS = (
-    ("grpc.max_metadata_size", _STATUS_BYTES),
-    ("grpc.absolute_max_metadata_size", _STATUS_BYTES),
-    ("grpc.max_receive_message_length", 1 << 30),  # BMv2 answers a Read in one message
-)
-_PEM_LIMIT_BYTES = 1 << 20
-
-
-class _Client(P4RuntimeClient):  # type: ignore[misc]
-    """The stock client's set-up sets no limits, and exits the process if it cannot connect."""
-
-    def __init__(self, remote: Remote) -> None:
-        self.device_id, self.role_name, self.channel = remote.device_id, None, _channel(remote)
-        self.stub = p4runtime_pb2_grpc.P4RuntimeStub(self.channel)
-        self.stream: Any = None
-        self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def claim(self, timeout_s: float) -> None:
-        """Become the primary controller. The clock outbids a predecessor at the first try."""
-        bid = time.time_ns()
-        while (reply := self._bid(bid, timeout_s)).status.code:
-            bid = max(bid, reply.election_id.high << 64 | reply.election_id.low) + 1
-
-    def _bid(self, bid: int, timeout_s: float) -> Any:
-        self.hang_up()
-        self.election_id = dict(zip(("high", "low"), divmod(bid, 1 << 64), strict=True))
-        self._requests = queue.SimpleQueue()
-        self._requests.put(p4runtime_pb2.StreamMessageRequest(arbitration=self.sender()))
-        self.stream = self.stub.StreamChannel(iter(self._requests.get, None))
-        deadline = threading.Timer(timeout_s, self.stream.cancel)
-        deadline.start()
-        try:
-            return next(self.stream).arbitration
-        finally:
-            deadline.cancel()
-
-    def sender(self) -> dict[str, Any]:
-        return {"device_id": self.device_id, "election_id": self.election_id}
-
-    def hang_up(self) -> None:
-        self._requests.put(None)
-        if self.stream is not None:
-            self.stream.cancel()
 
 
 class P4RuntimeDevice:
@@ -82,7 +43,9 @@ class P4RuntimeDevice:
         self.remote = remote
         self._codec = encoding.codec_of(program)
         self._cookie = encoding.cookie(program)
-        self._client = _Client(remote)
+        self.schema = self._codec.schema
+        self._notices: deque[Notice] = deque()
+        self._client = Connection(remote)
         self._write = self._taking_bytes("Write")
         try:
             with self._failing("connect to"):
@@ -112,21 +75,64 @@ class P4RuntimeDevice:
             return False
 
     def write(self, updates: Iterable[Update]) -> None:
-        encoded = [encoding.update(self._codec, update) for update in updates]
-        for start in range(0, len(encoded), _BATCH_UPDATES):
+        """A refused update does not stop the others of its batch, and the first is reported."""
+        encoded = [
+            encoding.update(self._codec, one)
+            for each in updates
+            for one in self._cell_by_cell(each)
+        ]
+        for start in range(0, len(encoded), BATCH_UPDATES):
             with self._failing("write to", first=start + 1):
-                self._write_batch(b"".join(encoded[start : start + _BATCH_UPDATES]))
+                self._write_batch(b"".join(encoded[start : start + BATCH_UPDATES]))
 
     def read(self) -> list[Entry]:
-        return [self._codec.decode(entity) for entity in self._read(self._codec.everything())]
+        return cast(list[Entry], self._read(self._codec.everything()))
+
+    def fetch(self, kind: type[E], name: str = "", cell: int | None = None) -> list[E]:
+        """All entities of a kind, those of the object `name`, or one cell of that array."""
+        queries = self._codec.queries(kind, name, cell)
+        if kind is DigestConfig:  # one that has no config is an error, which ends BMv2's Read
+            return [each for query in queries for each in self._read([query], Code.NOT_FOUND)]
+        return self._read(queries)
+
+    def default_entry(self, table: str) -> TableEntry:
+        return cast(TableEntry, self._read([self._codec.encode(TableEntry(table, (), ""))])[0])
 
     def counter(self, name: str) -> dict[int, tuple[int, int]]:
-        cells = (entity.counter_entry for entity in self._read([self._codec.counter_query(name)]))
-        return {
-            cell.index.index: (cell.data.packet_count, cell.data.byte_count)
-            for cell in cells
-            if cell.data.packet_count
-        }
+        cells = self.fetch(CounterCell, name)
+        return {each.cell or 0: (each.packets, each.octets) for each in cells if each.packets}
+
+    def send_packet(self, payload: bytes, **metadata: int) -> None:
+        """A packet-out. The names are those of the program's `packet_out` header."""
+        self._client.send(stream.to_packet_out(self.schema, payload, metadata))
+
+    def receive(self, timeout_s: float) -> Notice | None:
+        """The next packet-in, digest or idle entry, or None if none comes in time."""
+        deadline_s = time.monotonic() + timeout_s
+        while not self._notices:
+            with self._failing("hear from"):
+                response = self._client.receive(max(0, deadline_s - time.monotonic()))
+            if response is None:
+                return None
+            if response.HasField("error"):
+                said = response.error.message
+                raise RunFailed(f"the switch at {self.remote.address} refused a message: {said}")
+            if response.HasField("digest"):
+                ack = {"digest_id": response.digest.digest_id, "list_id": response.digest.list_id}
+                self._client.send(p4runtime_pb2.StreamMessageRequest(digest_ack=ack))
+            self._notices += stream.notices_in(self.schema, response)
+        return self._notices.popleft()
+
+    def _cell_by_cell(self, update: Update) -> list[Update]:
+        """BMv2 does not write a whole array at once."""
+        change, entity = update
+        if not isinstance(entity, CounterCell | MeterCell) or entity.cell is not None:
+            return [update]
+        if isinstance(entity, MeterCell):
+            array = named("meter", entity.meter, self.schema.meters)
+        else:
+            array = named("counter", entity.counter, self.schema.counters)
+        return [Update(change, entity._replace(cell=index)) for index in range(array.size)]
 
     def _wait_until_reachable(self, timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
@@ -172,49 +178,24 @@ class P4RuntimeDevice:
             self._claim()  # a shell took over, and primacy does not come back by itself
             self._write(self._header + updates, _DEADLINE_S)
 
-    def _read(self, entities: list[Any]) -> list[Any]:
-        request = p4runtime_pb2.ReadRequest(device_id=self.remote.device_id, entities=entities)
+    def _read(self, queries: list[Any], harmless: Code | None = None) -> list[Any]:
+        request = p4runtime_pb2.ReadRequest(device_id=self.remote.device_id, entities=queries)
         with self._failing("read from"):
-            replies = self._client.stub.Read(request, _DEADLINE_S)
-            return [entity for reply in replies for entity in reply.entities]
+            try:
+                replies = list(self._client.stub.Read(request, _DEADLINE_S))
+            except grpc.RpcError as error:
+                if codes(error) != [harmless]:
+                    raise
+                replies = []
+        return [self._codec.decode(entity) for reply in replies for entity in reply.entities]
 
     @contextmanager
     def _failing(self, verb: str, first: int = 1) -> Iterator[None]:
         try:
             yield
         except grpc.RpcError as error:
-            address, cause = self.remote.address, _cause(error, first)
-            raise RunFailed(f"cannot {verb} the switch at {address}: {cause}") from None
-
-
-def _channel(remote: Remote) -> Any:
-    ca, cert, key = map(_pem, (remote.ca_file, remote.cert_file, remote.key_file))
-    if bool(cert) != bool(key):
-        raise BadInput(
-            f"the switch at {remote.address} needs a certificate and its key, or neither"
-        )
-    if not (ca or cert):
-        return grpc.insecure_channel(remote.address, _CHANNEL_OPTIONS)
-    credentials = grpc.ssl_channel_credentials(ca, key, cert)
-    return grpc.secure_channel(remote.address, credentials, _CHANNEL_OPTIONS)
-
-
-def _pem(name: str | None) -> bytes | None:
-    if not name:
-        return None
-    if "-----BEGIN" not in (text := read_text(Path(name), _PEM_LIMIT_BYTES)):
-        raise BadInput(f"{name} is not a PEM file; convert it with openssl")
-    return text.encode()
-
-
-def _cause(error: Any, first: int) -> str:
-    """A failed batch hides each update's error in the trailing metadata.
-
-    p4runtime-shell's reader for it never returns if an update before the failed one succeeded.
-    """
-    details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
-    for place, detail in enumerate(status_pb2.Status.FromString(details).details, first):
-        failure = p4runtime_pb2.Error.FromString(detail.value)
-        if failure.canonical_code:
-            return f"update {place} was refused: {failure.message}"
-    return f"{error.details()} ({error.code().name})"
+            address, said = (
+                self.remote.address,
+                cause(error, first, "update" if "write" in verb else "request"),
+            )
+            raise RunFailed(f"cannot {verb} the switch at {address}: {said}") from None

@@ -14,7 +14,7 @@ from typing import Literal
 from bierlab.switch import ports
 from bierlab.switch.kernel import bpf
 from bierlab.switch.kernel.target import KernelTarget
-from bierlab.switch.layout import TO_USER_SPACE, Fault
+from bierlab.switch.layout import PORTS, TO_USER_SPACE, Fault
 from bierlab.switch.ports import KernelPorts, UserPorts
 from bierlab.switch.program import Program
 from bierlab.switch.status import Code, Refused
@@ -100,7 +100,7 @@ class Datapath:
             if settings.mode == "ebpf":
                 raise Refused(f"{obstacle}; use --datapath user", Code.FAILED_PRECONDITION)
             self._say(f"not using eBPF: {obstacle}")
-        return Target(program, seed=seed, drop_port=settings.drop_port)
+        return Target(program, seed=seed, drop_port=settings.drop_port, real_time=True)
 
     def run(self, pipeline: Pipeline) -> None:
         old = self._ports
@@ -127,6 +127,11 @@ class Datapath:
                 return UserPorts(self._settings.interfaces, target, self._elsewhere)
         assert isinstance(pipeline, KernelTarget)
         return KernelPorts(self._indexes, pipeline, self._elsewhere)
+
+    def ports_down(self) -> set[int]:
+        """A port with no interface is down, unless it is the CPU's."""
+        settings = self._settings
+        return set(range(PORTS)) - ports.running(settings.interfaces) - {settings.cpu_port}
 
     def from_controller(self, frame: bytes) -> None:
         if self._settings.cpu_port is None or self._ports is None:

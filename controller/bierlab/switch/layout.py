@@ -37,7 +37,7 @@ class Fault(Enum):
         return _FAULTS + 8 * list(Fault).index(self)
 
 
-LOCK, RANDOM, EPOCH_NS, DROP_PORT, _FAULTS = 8, 16, 24, 32, 64
+LOCK, RANDOM, EPOCH_NS, DROP_PORT, NOW_NS, _FAULTS = 8, 16, 24, 32, 40, 64
 QUEUE_DEPTHS = 256
 IFINDEXES = QUEUE_DEPTHS + 4 * PORTS
 TO_USER_SPACE = 2**32 - 1  # in place of an ifindex
@@ -45,11 +45,18 @@ INBOX = IFINDEXES + 4 * PORTS  # a port, a length and a frame
 GROUPS = INBOX + 16 + MAX_FRAME_BYTES
 SESSIONS = GROUPS + 4 * (MAX_ID + 1)
 
-NEXT = 0  # in a shape, a record and a replica
+NEXT = 0  # in a shape, a record, a replica, a candidate and a member of a value set
 SHAPE_MASK = 8
-RECORD_SHAPE, RECORD_ACTION, RECORD_COUNTER, RECORD_KEY = 4, 8, 12, 16
+RECORD_SHAPE, RECORD_ACTION, RECORD_DIRECT, RECORD_KEY = 4, 8, 12, 16
 REPLICA_PORT, REPLICA_INSTANCE = 4, 6
 COUNTER_BYTES = 16  # packets, then bytes
+METER_IS_SET, METER_LAST_NS, METER_PEAK, METER_COMMITTED, METER_BYTES = 0, 8, 16, 40, 64
+BUCKET_RATE, BUCKET_BURST, BUCKET_SPENT = 0, 8, 16
+DIRECT_LAST_HIT_NS, DIRECT_METER = 16, 32  # an entry's own state starts with its counter
+CANDIDATES_LEFT, CANDIDATE_ACTION, CANDIDATE_PARAMS = 4, 8, 16
+MEMBER_MATCHES = 8
+DIGEST_IS_ON, DIGESTS_WRITTEN, DIGESTS_TAKEN = 0, 8, 16
+MAX_WAITING_DIGESTS = 4096
 HASH_FACTOR = 0x9E3779B97F4A7C15
 
 
@@ -60,6 +67,11 @@ def limbs(bits: int) -> int:
 def container_bytes(bits: int) -> int:
     """A value that is not on the wire sits, big-endian, in 1, 2 or 4 bytes or in whole limbs."""
     return next((size for size in (1, 2, 4) if bits <= 8 * size), 8 * limbs(bits))
+
+
+def packed(values: Iterable[int], widths: Iterable[int]) -> bytes:
+    pairs = zip(values, widths, strict=True)
+    return b"".join(value.to_bytes(container_bytes(bits), "big") for value, bits in pairs)
 
 
 class Array(NamedTuple):
@@ -100,6 +112,8 @@ class Row(NamedTuple):
     priority: int
     action: str
     params: tuple[int, ...]
+    choice: int = 0
+    """In place of the action, where in an action profile the entry's candidates are linked."""
 
 
 @dataclass(frozen=True)
@@ -120,12 +134,17 @@ class TableLayout:
     shapes: Array
     buckets: Array
     records: Array
-    counters: Array | None
+    direct: Array | None
+    """Each entry's counter, last hit and meter, which a new record takes over from the old."""
+    profile: str
+    has_counters: bool
+    has_meters: bool
+    has_timeouts: bool
 
     @property
     def is_fixed(self) -> bool:
         """Like the tables that p4c wraps plain statements in, it can only ever do one thing."""
-        return not self.key and self.default_is_const
+        return not self.key and self.default_is_const and not self.profile
 
 
 class RegisterLayout(NamedTuple):
@@ -133,12 +152,44 @@ class RegisterLayout(NamedTuple):
     bits: int
 
 
+class ProfileLayout(NamedTuple):
+    """Each member, group and action set is a choice: a link to a list of actions to pick from."""
+
+    actions: Mapping[str, tuple[int, ...]]
+    has_selector: bool
+    capacity: int
+    choices: Array
+    candidates: Array
+
+
+class ValueSetLayout(NamedTuple):
+    """A list of members. Each has, for each field, a mask and the bounds of the masked value."""
+
+    widths: tuple[int, ...]
+    size: int
+    first_at: int
+    members: Array
+
+
+class DigestLayout(NamedTuple):
+    """The ring that one call of `digest` in the source writes to."""
+
+    name: str
+    widths: tuple[int, ...]
+    header_at: int
+    ring: Array
+
+
 @dataclass(frozen=True)
 class Layout:
     """Keyed by the names in the JSON."""
 
     tables: Mapping[str, TableLayout]
+    profiles: Mapping[str, ProfileLayout]
     counters: Mapping[str, Array]
+    meters: Mapping[str, Array]
     registers: Mapping[str, RegisterLayout]
+    value_sets: Mapping[str, ValueSetLayout]
+    digests: Mapping[int, DigestLayout]
     size_bytes: int
     reads_queue_depth: bool

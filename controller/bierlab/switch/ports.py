@@ -1,5 +1,6 @@
 """A switch's interfaces, joined to a pipeline in user space or in the kernel."""
 
+import fcntl
 import os
 import select
 import socket
@@ -25,6 +26,7 @@ _AUX = struct.Struct("=I12xHH")  # status, then the VLAN tag's TCI and TPID
 _AUX_SPACE = socket.CMSG_SPACE(_AUX.size)
 _VLAN_VALID = 1 << 4
 _MACS_BYTES = 12
+_SIOCGIFFLAGS, _IFF_RUNNING, _IFREQ = 0x8913, 0x40, struct.Struct("16sH22x")
 
 Elsewhere = Callable[[int, bytes], None]
 """Takes a frame for a port that has no interface."""
@@ -49,6 +51,18 @@ def listen_to_all(indexes: Mapping[int, int]) -> socket.socket:
     return holder
 
 
+def running(interfaces: Mapping[int, str]) -> set[int]:
+    """The ports whose links are up."""
+    ports = set()
+    with socket.socket(socket.AF_UNIX) as probe:
+        for port, name in interfaces.items():
+            with suppress(OSError):  # the interface has been deleted
+                reply = fcntl.ioctl(probe, _SIOCGIFFLAGS, _IFREQ.pack(name.encode(), 0))
+                if _IFREQ.unpack(reply)[1] & _IFF_RUNNING:
+                    ports.add(port)
+    return ports
+
+
 class UserPorts:
     def __init__(self, interfaces: Mapping[int, str], target: Target, elsewhere: Elsewhere) -> None:
         self.target, self._elsewhere = target, elsewhere
@@ -57,7 +71,6 @@ class UserPorts:
         self._poll = select.epoll()
         for descriptor in self._ports:
             self._poll.register(descriptor, select.EPOLLIN)
-        self._epoch_ns = time.monotonic_ns()
 
     def replace(self, target: Target) -> None:
         self.target = target
@@ -76,7 +89,8 @@ class UserPorts:
                     self.inject(port, frame)
 
     def inject(self, port: int, frame: bytes) -> None:
-        for out, copy in self.target.process(port, frame, time.monotonic_ns() - self._epoch_ns):
+        target = self.target
+        for out, copy in target.process(port, frame, time.monotonic_ns() - target.clock.epoch_ns):
             link = self._sockets.get(out)
             if link is None:
                 self._elsewhere(out, copy)

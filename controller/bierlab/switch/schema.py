@@ -2,13 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from bierlab.errors import unknown
-from bierlab.switch.entries import Lpm, Match, Range, TableEntry, Ternary
+from bierlab.switch.entries import (
+    DirectCounter,
+    DirectMeter,
+    Lpm,
+    Match,
+    Range,
+    TableEntry,
+    Ternary,
+)
 from bierlab.switch.status import Code, Refused
 
 T = TypeVar("T")
+Keyed = TableEntry | DirectCounter | DirectMeter
 MAX_PRIORITY = 2**31 - 1
 
 
@@ -59,11 +68,80 @@ class Action(NamedTuple):
     params: tuple[Field, ...]
 
 
-class Counter(NamedTuple):
+def checked_call(
+    owner: str, actions: Mapping[str, Action], name: str, params: tuple[int, ...]
+) -> Action:
+    if not name:
+        raise Refused(f"an entry of {owner} needs an action")
+    action = named(f"action of {owner}", name, actions, Code.INVALID_ARGUMENT)
+    if len(params) != len(action.params):
+        raise Refused(f"{name} takes {len(action.params)} parameters, not {len(params)}")
+    for param, value in zip(action.params, params, strict=True):
+        param.check(value)
+    return action
+
+
+class DataType(NamedTuple):
+    """The type of a register or a digest. `kind` is the field of P4Data that carries it."""
+
+    name: str
+    kind: str
+    bits: int
+    signed: bool = False
+    members: tuple[Any, ...] = ()
+
+    @property
+    def leaves(self) -> list["DataType"]:
+        nested = self.kind in ("struct", "tuple")
+        return [leaf for member in self.members for leaf in member.leaves] if nested else [self]
+
+
+class Cells(NamedTuple):
+    """An array of counters, of meters or of registers. Only the last have a type."""
+
     id: int
     name: str
     full_name: str
     size: int
+    type: DataType = DataType("", "bitstring", 0)
+
+    def indexes(self, index: int | None) -> range:
+        """The one that is named, or all."""
+        if index is None:
+            return range(self.size)
+        if not 0 <= index < self.size:
+            code = Code.INVALID_ARGUMENT if index < 0 else Code.OUT_OF_RANGE
+            raise Refused(f"{self.name} has {self.size} cells, and so no index {index}", code)
+        return range(index, index + 1)
+
+
+class Profile(NamedTuple):
+    id: int
+    name: str
+    full_name: str
+    actions: Mapping[str, Action]
+    has_selector: bool
+    max_group_size: int
+
+
+class ValueSetType(NamedTuple):
+    id: int
+    name: str
+    full_name: str
+    fields: tuple[Field, ...]
+    size: int
+
+    def canonical(self, member: tuple[Match, ...]) -> tuple[Match, ...]:
+        if len(member) != len(self.fields):
+            raise Refused(f"{self.name} has {len(self.fields)} fields, not {len(member)}")
+        return tuple(map(Field.canonical, self.fields, member))
+
+
+class DigestType(NamedTuple):
+    id: int
+    name: str
+    full_name: str
+    type: DataType
 
 
 @dataclass(frozen=True)
@@ -77,8 +155,13 @@ class Table:
     table_only: frozenset[str]
     is_const: bool
     has_priorities: bool
+    profile: str
+    """The name of its action profile or selector, if it has one."""
+    has_counters: bool
+    has_meters: bool
+    has_timeouts: bool
 
-    def canonical_key(self, entry: TableEntry) -> tuple[Match, ...]:
+    def canonical_key(self, entry: Keyed) -> tuple[Match, ...]:
         """The entry's key. An empty key, which names the default entry, stays empty."""
         if entry.key and len(entry.key) != len(self.fields):
             raise Refused(f"{self.name} has {len(self.fields)} match fields, not {len(entry.key)}")
@@ -90,31 +173,39 @@ class Table:
         return tuple(map(Field.canonical, self.fields, entry.key))
 
     def checked_action(self, entry: TableEntry) -> Action:
-        if not entry.action:
-            raise Refused(f"an entry of {self.name} needs an action")
-        action = named(f"action of {self.name}", entry.action, self.actions, Code.INVALID_ARGUMENT)
+        action = checked_call(self.name, self.actions, entry.action, entry.params)
         if action.name in (self.default_only if entry.key else self.table_only):
             scope = "only" if entry.key else "never"
             raise Refused(
                 f"{action.name} can {scope} be the default action of {self.name}",
                 Code.PERMISSION_DENIED,
             )
-        if len(entry.params) != len(action.params):
-            raise Refused(
-                f"{action.name} takes {len(action.params)} parameters, not {len(entry.params)}"
-            )
-        for param, value in zip(action.params, entry.params, strict=True):
-            param.check(value)
         return action
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Tables and counters by their short names, and the headers of packet-in and packet-out."""
+    """A program's objects by their short names, and the headers of packet-in and packet-out."""
 
     tables: Mapping[str, Table]
-    counters: Mapping[str, Counter]
+    profiles: Mapping[str, Profile]
+    counters: Mapping[str, Cells]
+    meters: Mapping[str, Cells]
+    registers: Mapping[str, Cells]
+    value_sets: Mapping[str, ValueSetType]
+    digests: Mapping[str, DigestType]
     controller_headers: Mapping[str, tuple[Field, ...]]
+
+
+Described = TypeVar("Described", Table, Profile, Cells, ValueSetType, DigestType)
+
+
+def numbered(kind: str, number: int, known: Mapping[str, Described]) -> Described:
+    for described in known.values():
+        if described.id == number:
+            return described
+    code = Code.NOT_FOUND if number else Code.INVALID_ARGUMENT
+    raise Refused(f"no {kind} has the id {number}", code)
 
 
 def named(kind: str, name: str, known: Mapping[str, T], code: Code = Code.NOT_FOUND) -> T:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import zip_longest
 from typing import TypeVar
 
@@ -10,18 +10,19 @@ from bierlab.errors import BadInput, unknown
 from bierlab.switch.entries import (
     Change,
     CloneSession,
-    Entry,
+    Entity,
     Lpm,
     Match,
     MulticastGroup,
     Range,
+    RegisterCell,
     Replica,
     TableEntry,
     Ternary,
     Update,
 )
 from bierlab.switch.kernel.target import KernelTarget
-from bierlab.switch.layout import PORTS, RegisterLayout
+from bierlab.switch.layout import PORTS
 from bierlab.switch.schema import Field, Table
 from bierlab.switch.target import Target
 
@@ -148,24 +149,17 @@ class _Test:
 
     def do_register_write(self, arguments: str) -> None:
         name, index, value = arguments.split()
-        self._set_cells(self._register(name), [_integer(index)], _integer(value))
+        cell = RegisterCell(self._register(name), _integer(index), _integer(value))
+        self._write(Change.MODIFY, cell)
 
     def do_register_reset(self, name: str) -> None:
-        self._set_cells(self._register(name), range(self._register(name).cells.length), 0)
+        self._write(Change.MODIFY, RegisterCell(self._register(name), None))
 
-    def _register(self, name: str) -> RegisterLayout:
-        return _find("register", name, dict(self._target.program.layout.registers))
+    def _register(self, name: str) -> str:
+        registers = self._target.program.schema.registers.values()
+        return _find("register", name, {each.full_name: each.name for each in registers})
 
-    def _set_cells(self, register: RegisterLayout, indexes: Iterable[int], value: int) -> None:
-        cells = register.cells
-        content = (
-            Field(0, "the register", register.bits).check(value).to_bytes(cells.item_bytes, "big")
-        )
-        for index in indexes:
-            at = cells.offsets[index]
-            self._target.store.memory[at : at + len(content)] = content
-
-    def _write(self, change: Change, entry: Entry) -> None:
+    def _write(self, change: Change, entry: Entity) -> None:
         self._target.write([Update(change, entry)])
 
 

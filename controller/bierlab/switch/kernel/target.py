@@ -3,7 +3,6 @@
 import mmap
 import os
 import struct
-import time
 import weakref
 from collections.abc import Mapping
 
@@ -46,8 +45,7 @@ class KernelTarget(Pipeline):
             Map.OUTBOX: self._own(bpf.create_map(MapType.RINGBUF, 0, OUTBOX_BYTES)),
         }
         store = Store(mmap.mmap(maps[Map.STORE], store_bytes), bpf.await_programs)
-        super().__init__(program, store, seed, drop_port)
-        store.set_word(layout.EPOCH_NS, time.monotonic_ns())
+        super().__init__(program, store, seed, drop_port, real_time=True)
         if ifindexes is None:
             ifindexes = dict.fromkeys(range(layout.PORTS), layout.TO_USER_SPACE)
         for port, ifindex in ifindexes.items():

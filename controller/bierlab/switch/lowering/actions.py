@@ -5,7 +5,7 @@ from typing import Any
 
 from bierlab.switch import layout
 from bierlab.switch.layout import Fault
-from bierlab.switch.lowering import flow, hashes, outlining, scratch, state
+from bierlab.switch.lowering import externs, flow, hashes, outlining, scratch, state
 from bierlab.switch.lowering.code import STORE, Code
 from bierlab.switch.lowering.expressions import Expressions, unwrap
 from bierlab.switch.lowering.headers import DATA, VARBIT_BYTES
@@ -139,6 +139,15 @@ class Primitives(Expressions):
         counters = self._source.layout.counters[array["value"]]
         with state.cell(self.code, counters, self.number(index)) as counter:
             state.count(self.code, counter)
+
+    def do_execute_meter(self, array: Any, index: Any, target: Any) -> None:
+        name = array["value"]
+        with state.cell(self.code, self._source.layout.meters[name], self.number(index)) as cell:
+            colour = externs.meter(self.code, self._source.meters[name], cell, self._source)
+            self.place(target).set(self.code, colour)
+
+    def do_generate_digest(self, _receiver: Any, fields: Any) -> None:
+        self.code.store(scratch.DIGEST, self._word(fields))
 
     def do_register_read(self, target: Any, array: Any, index: Any) -> None:
         cells = self._source.layout.registers[array["value"]]

@@ -1,17 +1,18 @@
 """Ingress and egress: conditions, and tables with their lookups."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from bierlab.switch import layout
-from bierlab.switch.layout import Array, TableLayout
-from bierlab.switch.lowering import flow, numbers, scratch, state
+from bierlab.switch.layout import TableLayout
+from bierlab.switch.lowering import externs, flow, numbers, scratch, state
 from bierlab.switch.lowering.actions import run_action
 from bierlab.switch.lowering.code import AGAIN, STORE, Address, Code
 from bierlab.switch.lowering.expressions import Expressions
-from bierlab.switch.lowering.places import Place, container
+from bierlab.switch.lowering.places import Place, container, containers
 from bierlab.switch.lowering.source import Source
+from bierlab.switch.lowering.state import item
 from bierlab.switch.lowering.words import Word
 
 MAX_PROBES = 1 << 23
@@ -28,7 +29,9 @@ def _control(code: Code, source: Source, pipeline: Any) -> None:
 
     def successors(name: str) -> list[str | None]:
         if name in tables:
-            return list(tables[name]["next_tables"].values())
+            table = tables[name]
+            without_action = [table["base_default_next"]] if table.get("action_profile") else []
+            return [*table["next_tables"].values(), *without_action]
         return [conditions[name]["true_next"], conditions[name]["false_next"]]
 
     def visit(code: Code, name: str, go: flow.Go) -> None:
@@ -44,18 +47,30 @@ def _control(code: Code, source: Source, pipeline: Any) -> None:
 
 
 def _apply_table(code: Code, source: Source, spec: Any, go: flow.Go) -> None:
-    def run(action: Any, params: list[Place | int], hit: Word) -> None:
-        run_action(code, source, action, params)
-        if any(call["op"] == "exit" for call in action["primitives"]):
-            with code.when(code.load(scratch.EXITED)):
-                go(None)
+    def go_on(action: Any | None, hit: Word) -> None:
         following = spec["next_tables"]
         if "__HIT__" in following or "__MISS__" in following:
             with code.when(hit):
                 go(following.get("__HIT__"))
             go(following.get("__MISS__"))
         else:
-            go(following[action["name"]])
+            go(following[action["name"]] if action else spec["base_default_next"])
+
+    def run(action: Any, params: list[Place | int], hit: Word) -> None:
+        run_action(code, source, action, params)
+        if any(call["op"] == "exit" for call in action["primitives"]):
+            with code.when(code.load(scratch.EXITED)):
+                go(None)
+        go_on(action, hit)
+
+    def run_chosen(known: Mapping[str, tuple[int, ...]], number: Address, params: Address) -> None:
+        actions = {source.actions[n]["name"]: source.actions[n] for n in spec["action_ids"]}
+        choices = {
+            index: partial(run, actions[name], list(containers(params, widths)), hit)
+            for index, (name, widths) in enumerate(known.items())
+            if name in actions
+        }
+        code.cases(code.load(number, 4), choices)
 
     table = source.layout.tables[spec["name"]]
     if table.is_fixed:
@@ -64,29 +79,40 @@ def _apply_table(code: Code, source: Source, spec: Any, go: flow.Go) -> None:
         return
     found = _look_up(code, source, spec, table) if table.key else code.word(0)
     hit = found.ne(0)
-    record = _item(code, table.records, hit.choose(found, code.load(STORE + table.default_at, 4)))
-    if table.counters:
+    record = item(code, table.records, hit.choose(found, code.load(STORE + table.default_at, 4)))
+    if table.direct:
         with code.when(hit):
-            # The verifier must see that an atomic add is aligned.
-            cell = code.load(record + layout.RECORD_COUNTER, 4) & -layout.COUNTER_BYTES
-            state.count(code, _item(code, table.counters, cell))
-    actions = {source.actions[n]["name"]: source.actions[n] for n in spec["action_ids"]}
-    choices = {
-        index: partial(run, actions[name], list(_params(record + table.params_at, widths)), hit)
-        for index, (name, widths) in enumerate(table.actions.items())
-    }
-    code.cases(code.load(record + layout.RECORD_ACTION, 4), choices)
-    go(None)
+            _note_hit(code, source, spec, record)
+    if not table.profile:
+        run_chosen(table.actions, record + layout.RECORD_ACTION, record + table.params_at)
+        go(None)
+        return
+    profile = source.layout.profiles[table.profile]
+    with code.when(hit):
+        picked = externs.pick(
+            code, source, table.profile, code.load(record + layout.RECORD_ACTION, 4)
+        )
+        with code.when(picked):
+            at = item(code, profile.candidates, picked)
+            run_chosen(profile.actions, at + layout.CANDIDATE_ACTION, at + layout.CANDIDATE_PARAMS)
+    go_on(None, hit)
 
 
-def _params(address: Address, widths: tuple[int, ...]) -> Iterator[Place]:
-    for bits in widths:
-        yield container(address, bits)
-        address += layout.container_bytes(bits)
-
-
-def _item(code: Code, array: Array, offset: Word) -> Address:
-    return STORE + code.bounded(offset, array.end - array.item_bytes)
+def _note_hit(code: Code, source: Source, spec: Any, record: Address) -> None:
+    """As on BMv2, the meter runs whichever action the entry has."""
+    table = source.layout.tables[spec["name"]]
+    assert table.direct
+    # The verifier must see that an atomic add is aligned.
+    offset = code.load(record + layout.RECORD_DIRECT, 4) & -layout.COUNTER_BYTES
+    direct = item(code, table.direct, offset)
+    if table.has_counters:
+        state.count(code, direct)
+    if table.has_timeouts:
+        code.store(direct + layout.DIRECT_LAST_HIT_NS, code.platform.now_ns(code))
+    if table.has_meters:
+        meter = source.meters[spec["direct_meters"]]
+        colour = externs.meter(code, meter, direct + layout.DIRECT_METER, source)
+        source.packet.field(*meter["result_target"]).set(code, colour)
 
 
 def _look_up(code: Code, source: Source, spec: Any, table: TableLayout) -> Word:
@@ -110,7 +136,7 @@ def _probe(code: Code, table: TableLayout, key: Address) -> int:
         mixed = code.load(scratch.NEXT_SHAPE)
         with code.when(mixed.eq(0)):
             code.finish()
-        shape = _item(code, table.shapes, mixed)
+        shape = item(code, table.shapes, mixed)
         code.store(scratch.SHAPE, mixed)
         code.store(scratch.NEXT_SHAPE, code.load(shape + layout.NEXT, 4))
         mixed *= layout.HASH_FACTOR
@@ -123,9 +149,9 @@ def _probe(code: Code, table: TableLayout, key: Address) -> int:
         code.store(scratch.RECORD, first)
         with code.when(first.eq(0)):
             code.finish(AGAIN)
-    record = _item(code, table.records, code.load(scratch.RECORD))
+    record = item(code, table.records, code.load(scratch.RECORD))
     shape_offset = code.load(scratch.SHAPE)
-    mask = _item(code, table.shapes, shape_offset) + layout.SHAPE_MASK
+    mask = item(code, table.shapes, shape_offset) + layout.SHAPE_MASK
     differs = code.load(record + layout.RECORD_SHAPE, 4) ^ shape_offset
     for at in range(0, key_bytes, 8):
         stored = code.load(record + layout.RECORD_KEY + at)

@@ -10,9 +10,9 @@ from llvmlite import binding, ir
 
 from bierlab.switch import jit
 from bierlab.switch.compiled import NativeCode
-from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
+from bierlab.switch.layout import MAX_FRAME_BYTES, NOW_NS, Fault
 from bierlab.switch.lowering import scratch
-from bierlab.switch.lowering.code import POINTER, Address, Code
+from bierlab.switch.lowering.code import POINTER, STORE, Address, Code
 from bierlab.switch.lowering.source import Source
 from bierlab.switch.lowering.traffic import Traffic
 from bierlab.switch.lowering.words import I64, Word
@@ -45,7 +45,7 @@ class Native:
         return calls
 
     def now_ns(self, code: Code) -> Word:
-        return code.load(scratch.NOW_NS)
+        return code.load(STORE + NOW_NS)
 
     def send(self, code: Code, port: Word, head: Word, tail: Word) -> None:
         frame = _python(code, "PyBytes_FromStringAndSize", code.word(0), head + tail)
@@ -98,7 +98,7 @@ def compile_native(source: Source) -> NativeCode:
         outputs = _python(code, "PyList_New", code.word(0))
         with code.when(outputs):
             code.store(scratch.OUTPUTS, outputs)
-            code.store(scratch.NOW_NS, now_ns)
+            code.store(STORE + NOW_NS, now_ns)
             code.call("take in", take_in, port, frame)
         return outputs
 

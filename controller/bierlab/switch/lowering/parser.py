@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
-from bierlab.switch.lowering import flow, hashes, numbers, scratch
+from bierlab.switch.lowering import externs, flow, hashes, numbers, scratch
 from bierlab.switch.lowering.actions import Primitives
 from bierlab.switch.lowering.code import Address, Code
 from bierlab.switch.lowering.expressions import unwrap
@@ -61,6 +61,8 @@ class _State(Primitives):
 
     def _matches(self, key: list[Place], transition: Any) -> Word:
         """The value and the mask have each part of the key in whole bytes."""
+        if transition.get("type") == "parse_vset":
+            return externs.in_value_set(self.code, self._source, transition, key)
         value, mask = int(transition["value"], 16), int(transition["mask"] or "-1", 16)
         matches = self.code.word(1)
         for part in reversed(key):

@@ -1,5 +1,6 @@
 """Fields in memory. Headers stay as they are on the wire, so parsing and deparsing only copy."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from bierlab.switch.layout import container_bytes, limbs
@@ -72,6 +73,13 @@ class Place:
 def container(address: Address, bits: int, *, size: int | None = None) -> Place:
     """A value alone in its bytes, as metadata, parameters, keys and registers are."""
     return Place(address, 8 * (size or container_bytes(bits)) - bits, bits, padded=True)
+
+
+def containers(address: Address, widths: Iterable[int]) -> Iterator[Place]:
+    """Values side by side, as `layout.packed` writes them."""
+    for bits in widths:
+        yield container(address, bits)
+        address += container_bytes(bits)
 
 
 def _cover(start: int, end: int) -> tuple[int, int, int]:

@@ -14,7 +14,8 @@ CLONE_SESSION = next(_slots)  # plus one, so that 0 is none
 CLONE_FIELDS = next(_slots)
 RESUBMIT_FIELDS = next(_slots)
 RECIRCULATE_FIELDS = next(_slots)
-REQUESTS_BYTES = 40
+DIGEST = next(_slots)
+REQUESTS_BYTES = 48
 
 # The traffic manager.
 ARRIVAL_PORT = next(_slots)
@@ -28,13 +29,13 @@ HOLDS_LOCK = next(_slots)
 # A table lookup, and a hash.
 NEXT_SHAPE = next(_slots)
 SHAPE = next(_slots)
-RECORD = next(_slots)
+RECORD = next(_slots)  # or a candidate, or a member of a value set
+STEPS = next(_slots)
 HASH_AT = next(_slots)
 HASH_END = next(_slots)
 HASH = next(_slots)
 
 # The platforms.
-NOW_NS = next(_slots)
 OUTPUTS = next(_slots)
 UNCHANGED_TAIL = next(_slots)
 """How many of FRAME's last bytes the kernel's own copy of the frame ends with."""

@@ -27,16 +27,26 @@ def count(code: Code, counter: Address) -> None:
     code.atomic("add", counter + 8, code.load(scratch.RECEIVED_BYTES))
 
 
+def item(code: Code, array: Array, offset: Word) -> Address:
+    return STORE + code.bounded(offset, array.end - array.item_bytes)
+
+
 @contextmanager
 def register(code: Code, array: RegisterLayout, index: Number) -> Iterator[Place]:
-    """A frame takes the switch's one lock at its first register, and keeps it to its end.
+    with locked(code), cell(code, array.cells, index) as address:
+        yield container(address, array.bits)
+
+
+@contextmanager
+def locked(code: Code) -> Iterator[None]:
+    """A frame takes the switch's one lock when it first needs it, and keeps it to its end.
 
     bpf_spin_lock would not do: no helper, and so no table lookup, may run while it is held.
     """
     with code.when(code.load(scratch.HOLDS_LOCK).eq(0)):
         code.call("lock", lambda code: code.repeat("try lock", _try_lock, MAX_SPINS))
-    with code.when(code.load(scratch.HOLDS_LOCK)), cell(code, array.cells, index) as address:
-        yield container(address, array.bits)
+    with code.when(code.load(scratch.HOLDS_LOCK)):
+        yield
 
 
 def _try_lock(code: Code) -> Word:

@@ -9,7 +9,7 @@ from functools import partial
 
 from bierlab.switch import layout
 from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
-from bierlab.switch.lowering import controls, parser, scratch, state
+from bierlab.switch.lowering import controls, externs, parser, scratch, state
 from bierlab.switch.lowering.backlog import Backlog
 from bierlab.switch.lowering.code import FAULTED, STORE, Code, Platform, Unit
 from bierlab.switch.lowering.source import QUEUE_DEPTHS, Source
@@ -98,6 +98,7 @@ class Traffic:
         controls.apply(code, self._source, "ingress")
         self._end_if(code, code.load(FAULTED))
         self._clone(code, Instance.INGRESS_CLONE)
+        externs.send_digest(code, self._source)
         if "resubmit" in self._source.primitives:
             with code.when(code.load(scratch.RESUBMIT_FIELDS)):
                 self._resubmit(code)

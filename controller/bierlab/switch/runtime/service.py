@@ -1,6 +1,7 @@
 """P4Runtime's six calls. One lock puts them in order."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -10,15 +11,17 @@ from p4.v1 import p4runtime_pb2
 
 from bierlab.switch.codec import Codec
 from bierlab.switch.datapath import Datapath
+from bierlab.switch.messages import stream
 from bierlab.switch.program import Program
-from bierlab.switch.runtime import batches, device_config, packet_io
+from bierlab.switch.runtime import batches, device_config
 from bierlab.switch.runtime.arbitration import Arbiter, Client
 from bierlab.switch.runtime.entities import Entities
+from bierlab.switch.runtime.notices import Notices
 from bierlab.switch.status import Code, Refused
 
 API_VERSION = "1.3.0"
 ENTITIES_A_RESPONSE = 500
-MAX_UNSENT_PACKETS = 4096
+MAX_UNSENT = 4096
 
 _Set = p4runtime_pb2.SetForwardingPipelineConfigRequest
 _Get = p4runtime_pb2.GetForwardingPipelineConfigRequest
@@ -29,6 +32,7 @@ class _Configured(NamedTuple):
     config: Any
     bmv2_json: str
     entities: Entities
+    notices: Notices
 
 
 class Service:
@@ -39,6 +43,8 @@ class Service:
         self._lock = threading.Lock()
         self._latest: _Configured | None = None  # what reads and writes go to
         self._running: _Configured | None = None
+        self._changed = threading.Event()
+        threading.Thread(target=self._keep_watch, daemon=True).start()
 
     @contextmanager
     def _answering(self, context: Any) -> Iterator[None]:
@@ -66,6 +72,7 @@ class Service:
             if request.atomicity != request.CONTINUE_ON_ERROR:
                 raise Refused("only CONTINUE_ON_ERROR is supported", Code.UNIMPLEMENTED)
             outcomes = batches.attempt_each(request.updates, entities.write)
+            self._wake()
         batches.fail_if_any(outcomes, context)
         return p4runtime_pb2.WriteResponse()
 
@@ -108,7 +115,9 @@ class Service:
                 entities.carry_over(self._running.entities)
             except Refused as refusal:
                 raise Refused(f"the entries do not fit the new program: {refusal}") from None
-        return _Configured(config, bmv2_json, entities)
+        return _Configured(
+            config, bmv2_json, entities, Notices(entities, self._datapath.ports_down)
+        )
 
     def _commit_saved(self, request: Any) -> None:
         if request.HasField("config"):
@@ -121,6 +130,23 @@ class Service:
         self._datapath.run(configured.entities.pipeline)
         self._latest = self._running = configured
         self._json = configured.bmv2_json
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._running and self._running.notices.period_s():
+            self._changed.set()
+
+    def _keep_watch(self) -> None:
+        """Sleeps for good under a program that has nothing to tell."""
+        period_s = None
+        while True:
+            self._changed.wait(period_s)
+            with self._lock:
+                self._changed.clear()
+                assert self._running
+                for response in self._running.notices.due(time.monotonic_ns()):
+                    self._tell(response)
+                period_s = self._running.notices.period_s()
 
     def GetForwardingPipelineConfig(self, request: Any, context: Any) -> Any:
         response = p4runtime_pb2.GetForwardingPipelineConfigResponse()
@@ -164,22 +190,33 @@ class Service:
             self._arbiter.arbitrate(client, request.arbitration)
             return
         try:
-            if not request.HasField("packet"):
-                raise Refused("this switch takes only arbitration and packets", Code.UNIMPLEMENTED)
+            if request.WhichOneof("update") not in ("packet", "digest_ack"):
+                raise Refused("this switch takes no such stream message", Code.UNIMPLEMENTED)
             if client is not self._arbiter.primary:
-                raise Refused("only the primary may send packets", Code.PERMISSION_DENIED)
-            schema = (self._running or self._configured()).entities.codec.schema
-            self._datapath.from_controller(packet_io.to_frame(schema, request.packet))
+                raise Refused("only the primary may send this", Code.PERMISSION_DENIED)
+            configured = self._running or self._configured()
+            if request.HasField("digest_ack"):
+                configured.notices.acknowledge(request.digest_ack)
+            else:
+                frame = stream.to_frame(configured.entities.codec.schema, request.packet)
+                self._datapath.from_controller(frame)
         except Refused as refusal:
             error = p4runtime_pb2.StreamError(canonical_code=refusal.code, message=str(refusal))
             if request.HasField("packet"):
                 error.packet_out.packet_out.CopyFrom(request.packet)
+            elif request.HasField("digest_ack"):
+                error.digest_list_ack.digest_list_ack.CopyFrom(request.digest_ack)
             client.outbox.put(p4runtime_pb2.StreamMessageResponse(error=error))
 
     def to_controller(self, frame: bytes) -> None:
         """Takes no lock, so that forwarding never waits for a write."""
-        primary, running = self._arbiter.primary, self._running
-        if primary and running and primary.outbox.qsize() < MAX_UNSENT_PACKETS:
-            response = packet_io.to_packet_in(running.entities.codec.schema, frame)
-            if response is not None:
-                primary.outbox.put(response)
+        if (running := self._running) and self._listener():
+            self._tell(stream.to_packet_in(running.entities.codec.schema, frame))
+
+    def _tell(self, response: Any | None) -> None:
+        if response is not None and (primary := self._listener()):
+            primary.outbox.put(response)
+
+    def _listener(self) -> Client | None:
+        primary = self._arbiter.primary
+        return primary if primary and primary.outbox.qsize() < MAX_UNSENT else None

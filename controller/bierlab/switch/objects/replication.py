@@ -4,10 +4,11 @@ import struct
 
 from bierlab.switch import layout
 from bierlab.switch.entries import Change, CloneSession, MulticastGroup
+from bierlab.switch.objects.changes import check_presence
 from bierlab.switch.status import Code, Refused
 from bierlab.switch.store import Pool, Store
 
-_REPLICA = struct.Struct("=IHH")
+_REPLICA = struct.Struct("=HH")
 _KINDS = {
     MulticastGroup: ("multicast group", layout.GROUPS),
     CloneSession: ("clone session", layout.SESSIONS),
@@ -16,7 +17,7 @@ _KINDS = {
 
 class Replication:
     def __init__(self, store: Store) -> None:
-        self._store, self._pool = store, Pool(store, layout.REPLICAS)
+        self._pool = Pool(store, layout.REPLICAS)
         self._entries: dict[int, MulticastGroup | CloneSession] = {}
         self._replicas = 0
 
@@ -30,10 +31,7 @@ class Replication:
             raise Refused(f"a {kind}'s id is from 1 to {layout.MAX_ID}, not {entry.id}", code)
         at = index + 4 * entry.id
         old = self._entries.get(at)
-        if change is Change.INSERT and old:
-            raise Refused(f"{kind} {entry.id} already exists", Code.ALREADY_EXISTS)
-        if change is not Change.INSERT and not old:
-            raise Refused(f"there is no {kind} {entry.id}", Code.NOT_FOUND)
+        check_presence(change, bool(old), f"{kind} {entry.id}")
         replicas = () if change is Change.DELETE else tuple(sorted(entry.replicas))
         new = entry._replace(replicas=replicas)
         total = self._replicas + len(replicas) - (len(old.replicas) if old else 0)
@@ -45,14 +43,8 @@ class Replication:
 
     def _replace(self, at: int, entry: MulticastGroup | CloneSession) -> None:
         """Copies leave by instance and then by port, as on BMv2."""
-        first = 0
-        for instance, port in sorted((copy[::-1] for copy in entry.replicas), reverse=True):
-            first = self._pool.put(_REPLICA.pack(first, port, instance))
-        old = self._store.link(at)
-        self._store.publish(at, first)
-        while old:
-            self._pool.retire(old)
-            old = self._store.link(old + layout.NEXT)
+        replicas = sorted(entry.replicas, key=lambda replica: replica[::-1])
+        self._pool.replace_list(at, [_REPLICA.pack(*replica) for replica in replicas])
 
 
 def _check(entry: MulticastGroup | CloneSession, kind: str, total: int) -> None:

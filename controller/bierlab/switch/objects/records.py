@@ -3,7 +3,7 @@
 import struct
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from bierlab.switch import layout
@@ -29,14 +29,24 @@ class _Pattern(NamedTuple):
 class Stored(NamedTuple):
     row: Row
     record: int
-    counter: int
+    direct: int
 
 
-class TableStore:
+def masked(match: Match, bits: int) -> tuple[int, int]:
+    """A value and a mask. A range has neither."""
+    ones = (1 << bits) - 1
+    if isinstance(match, Lpm):
+        return match.value, ones ^ ones >> match.prefix_len
+    if isinstance(match, Ternary):
+        return match
+    return (match, ones) if isinstance(match, int) else (0, 0)
+
+
+class Records:
     def __init__(self, store: Store, table: TableLayout, initial: Iterable[Row]) -> None:
         self._store, self.layout = store, table
         self._records, self._shapes = Pool(store, table.records), Pool(store, table.shapes)
-        self._counters = table.counters and Pool(store, table.counters)
+        self._direct = table.direct and Pool(store, table.direct)
         self._action_numbers = {name: number for number, name in enumerate(table.actions)}
         self._entries: dict[Key, Stored] = {}
         self._order: list[tuple[int, bytes]] = []
@@ -47,8 +57,8 @@ class TableStore:
             if (row.key, row.priority) not in self._entries:
                 self.insert(row)
 
-    def rows(self) -> Iterator[Row]:
-        return (stored.row for stored in self._entries.values())
+    def all(self) -> Iterable[Stored]:
+        return self._entries.values()
 
     def set_default(self, row: Row) -> None:
         old = self._store.link(self.layout.default_at)
@@ -68,12 +78,12 @@ class TableStore:
             )
         pattern = self._pattern(row)
         shape = self._join_shape(pattern.shape)
-        counter = self._counters.put(bytes(layout.COUNTER_BYTES)) if self._counters else 0
-        self._link_in(row, pattern, counter, self._bucket(shape, pattern.value), None)
+        direct = self._direct.put_zeros() if self._direct else 0
+        self._link_in(row, pattern, direct, self._bucket(shape, pattern.value), None)
 
     def modify(self, row: Row) -> None:
         old, pattern = self.stored((row.key, row.priority)), self._pattern(row)
-        self._link_in(row, pattern, old.counter, self._link_to(old.record, pattern), old.record)
+        self._link_in(row, pattern, old.direct, self._link_to(old.record, pattern), old.record)
         self._records.retire(old.record)
 
     def delete(self, key: Key) -> None:
@@ -82,8 +92,8 @@ class TableStore:
         self._store.publish(self._link_to(old.record, pattern), self._store.link(old.record))
         del self._entries[key]
         self._records.retire(old.record)
-        if self._counters:
-            self._counters.retire(old.counter)
+        if self._direct:
+            self._direct.retire(old.direct)
         self._leave_shape(pattern.shape)
 
     def stored(self, key: Key) -> Stored:
@@ -91,31 +101,26 @@ class TableStore:
             raise Refused(f"{self.layout.name} has no such entry", Code.NOT_FOUND)
         return self._entries[key]
 
-    def _link_in(self, row: Row, pattern: _Pattern, counter: int, at: int, old: int | None) -> None:
+    def _link_in(self, row: Row, pattern: _Pattern, direct: int, at: int, old: int | None) -> None:
         following, shape = self._store.link(old or at), self._shape_at[pattern.shape]
-        record = self._record(row, following, shape, counter, pattern.value + pattern.bounds)
+        record = self._record(row, following, shape, direct, pattern.value + pattern.bounds)
         self._store.publish(at, record)
-        self._entries[row.key, row.priority] = Stored(row, record, counter)
+        self._entries[row.key, row.priority] = Stored(row, record, direct)
 
-    def _record(self, row: Row, following: int, shape: int, counter: int, key: bytes) -> int:
-        links = _LINKS.pack(following, shape, self._action_numbers[row.action], counter)
-        params = zip(row.params, self.layout.actions[row.action], strict=True)
-        packed = (value.to_bytes(layout.container_bytes(bits), "big") for value, bits in params)
-        return self._records.put(b"".join((links, key, *packed)))
+    def _record(self, row: Row, following: int, shape: int, direct: int, key: bytes) -> int:
+        action = self._action_numbers[row.action] if row.action else row.choice
+        params = layout.packed(row.params, self.layout.actions.get(row.action, ()))
+        return self._records.put(_LINKS.pack(following, shape, action, direct) + key + params)
 
     def _pattern(self, row: Row) -> _Pattern:
         rank, masks, values, bounds = 0, [], [], []
         for field, match in zip(self.layout.key, row.key, strict=True):
-            value, mask, ones = 0, 0, (1 << field.bits) - 1
+            value, mask = masked(match, field.bits)
             if field.kind == "range":
-                ends = match if isinstance(match, Range) else (0, ones)
+                ends = match if isinstance(match, Range) else (0, (1 << field.bits) - 1)
                 bounds += [end.to_bytes(field.size_bytes, "big") for end in ends]
             elif isinstance(match, Lpm):
-                value, mask, rank = match.value, ones ^ ones >> match.prefix_len, match.prefix_len
-            elif isinstance(match, Ternary):
-                value, mask = match
-            elif isinstance(match, int):
-                value, mask = match, ones
+                rank = match.prefix_len
             masks.append((mask & field.mask).to_bytes(field.size_bytes, "big"))
             values.append((value & mask & field.mask).to_bytes(field.size_bytes, "big"))
         shape = -(row.priority or rank), b"".join(masks)

@@ -1,0 +1,1 @@
+"""A program's tables and externs as a controller sees them, each kept in the store."""
