@@ -126,6 +126,18 @@ GROUPED = {
             {"d_model": 64, "ffn_config": {"moe_num_experts": 16, "moe_top_k": 4}},
             Model("", 16, 4, 64),
         ),
+        (
+            {
+                "hidden_size": 64,
+                "num_experts": 32,
+                "num_experts_per_token": 4,
+                "num_expert_group": 4,
+                "topk_group": 2,
+            },
+            Model("", 32, 4, 64, groups=Groups(4, 2)),
+        ),
+        (GROUPED | {"use_grouped_topk": False}, Model("", 256, 8, 7168)),
+        ({"dim": 64, "moe": {"num_experts": 8, "num_experts_per_tok": 2}}, Model("", 8, 2, 64)),
         ({"hidden_size": 64, "num_experts": 16, "moe_topk": [4, 4]}, Model("", 16, 4, 64)),
     ],
 )
@@ -161,3 +173,52 @@ def test_impossible_options_are_refused(options, message):
 def test_a_top_k_that_few_experts_lower_is_noted():
     assert load_workload(2, experts=4, tokens=1).notes[0].startswith("top-4")
     assert not load_workload(2, experts=4, top_k=2, tokens=1).notes
+
+
+@pytest.fixture
+def configured(tmp_path):
+    def configured(config, **options):
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        return load_workload(4, model=tmp_path, **options)
+
+    return configured
+
+
+SMALL = {"hidden_size": 1024, "n_routed_experts": 32, "num_experts_per_tok": 4}
+
+
+@pytest.mark.parametrize("key", ["moe_latent_size", "routed_expert_hidden_size", "moe_hidden_size"])
+def test_a_latent_token_is_sent_at_its_latent_size(configured, key):
+    workload = configured(SMALL | {key: 256})
+    assert (workload.token_bytes, workload.hidden) == (512, 256)
+    assert "256 latent values" in workload.notes[0]
+
+
+def test_zero_compute_experts_take_their_share_of_the_choices(configured):
+    workload = configured(SMALL | {"zero_expert_num": 16, "num_experts_per_tok": 6}, tokens=2000)
+    assert (workload.experts, workload.topk_ids.max()) == (32, 31)
+    assert (workload.topk_ids >= 0).sum(axis=1).mean() == pytest.approx(6 * 32 / 48, abs=0.05)
+    assert not workload.topk_weights[workload.topk_ids < 0].any()
+
+
+@pytest.mark.parametrize(
+    ("missing", "option"),
+    [
+        ("n_routed_experts", {"experts": 32}),
+        ("num_experts_per_tok", {"top_k": 4}),
+        ("hidden_size", {"token_bytes": 2048}),
+    ],
+)
+def test_an_option_fills_a_key_that_a_config_lacks(configured, missing, option):
+    config = {key: value for key, value in SMALL.items() if key != missing}
+    with pytest.raises(BadInput, match=f"set --{next(iter(option)).replace('_', '-')}"):
+        configured(config)
+    workload = configured(config, **option)
+    assert (workload.experts, workload.topk_ids.shape[1], workload.hidden) == (32, 4, 1024)
+
+
+def test_keys_that_may_bear_on_routing_but_are_not_read_are_named(configured):
+    others = {"expert_capacity": 64, "num_local_experts": 8, "moe_intermediate_size": 99}
+    assert configured(SMALL | others).notes == (
+        "not used from the model: 'expert_capacity', 'num_local_experts'",
+    )

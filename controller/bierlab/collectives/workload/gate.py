@@ -21,12 +21,12 @@ Floats = NDArray[np.float32]
 def route(model: Model, tokens: int, skew: float, seed: int) -> tuple[Ids, Floats]:
     """Expert ids, best first, and weights that sum to 1. The n-th popularity is 1/n^skew."""
     rng = np.random.default_rng(seed)
-    popularity = rng.permutation(np.arange(1, model.experts + 1, dtype=np.float64) ** -skew)
+    popularity = rng.permutation(np.arange(1, model.choices + 1, dtype=np.float64) ** -skew)
     # At this scale, k experts arrive in a time of about 1.
     rates = popularity * model.top_k / popularity.sum()
     ids = np.empty((tokens, model.top_k), np.int32)
     weights = np.empty((tokens, model.top_k), np.float32)
-    step = _BLOCK_VALUES // (model.experts if model.groups else model.top_k)
+    step = _BLOCK_VALUES // (model.choices if model.groups else model.top_k)
     for start in range(0, tokens, step):
         count = min(step, tokens - start)
         if model.groups:

@@ -3,15 +3,19 @@
 from dataclasses import replace
 from pathlib import Path
 
-from bierlab.collectives.workload import MAX_SLOTS, MAX_TOKEN_BYTES, Workload, gate
+import numpy as np
+
+from bierlab.collectives.workload import EMPTY, MAX_SLOTS, MAX_TOKEN_BYTES, Workload, gate
 from bierlab.collectives.workload.models import DEFAULT, Model, load_model
-from bierlab.collectives.workload.trace_checks import Trace
-from bierlab.collectives.workload.trace_files import read_trace
+from bierlab.collectives.workload.traces.names import Legend
+from bierlab.collectives.workload.traces.read import read_trace
+from bierlab.collectives.workload.traces.replay import replayed, traced_model
 from bierlab.errors import BadInput
 from bierlab.units import format_size
 
 DEFAULT_TOKENS = 128
 """For each rank, as in DeepEP's decoding benchmark."""
+_TRACE_OPTIONS = "--layer", "--trace-fields", "--trace-axes", "--keep-warm-up"
 
 
 def load_workload(
@@ -20,6 +24,9 @@ def load_workload(
     model: str | Path | None = None,
     trace: str | Path | None = None,
     layer: int | None = None,
+    trace_fields: str | None = None,
+    trace_axes: str | None = None,
+    keep_warm_up: bool | None = None,
     experts: int | None = None,
     top_k: int | None = None,
     token_bytes: int | None = None,
@@ -37,22 +44,26 @@ def load_workload(
             raise BadInput(f"{option} must be at least 1, not {value}")
     if token_bytes and token_bytes > MAX_TOKEN_BYTES:
         raise BadInput(f"--token-bytes must be at most {format_size(MAX_TOKEN_BYTES)}")
-    named = None if model is None else load_model(model)
+    hidden = token_bytes and -(-token_bytes // 2)
+    named = (
+        None if model is None else load_model(model, experts=experts, top_k=top_k, hidden=hidden)
+    )
     if trace is None:
-        if layer is not None:
-            raise BadInput("--layer picks a layer of a trace; add --trace or leave it out")
+        reading = layer, trace_fields, trace_axes, keep_warm_up or None
+        for option, given in zip(_TRACE_OPTIONS, reading, strict=True):
+            if given is not None:
+                raise BadInput(f"{option} is for reading a trace; add --trace or leave it out")
         shape = _resized(named, experts, top_k)
         workload = _generated(shape, ranks * (tokens or DEFAULT_TOKENS), skew or 0, seed)
-        if not top_k and shape.top_k < (named or DEFAULT).top_k:
-            note = f"top-{shape.top_k}, so every token goes to every expert (set --top-k)"
-            workload = replace(workload, notes=(note,))
     else:
         if skew is not None:
             raise BadInput("--skew is for generated routing; leave it out with --trace")
-        recorded = read_trace(trace, layer)
-        _check_top_k(recorded, top_k or (named.top_k if named else None))
-        workload = _replayed(recorded, named, experts, sized=token_bytes is not None)
-        workload = _first_tokens(workload, ranks, tokens) if tokens else workload
+        recorded = read_trace(trace, layer, Legend(trace_fields, trace_axes), bool(keep_warm_up))
+        shape = traced_model(recorded, named, experts, top_k, sized=token_bytes is not None)
+        workload = replayed(recorded, shape, ranks, tokens)
+    workload = _without_zero_experts(workload, shape)
+    if workload.topk_ids.max() == EMPTY:
+        raise BadInput(f"{workload.name}: every slot is empty, so there is nothing to send")
     return _with_token_bytes(workload, token_bytes) if token_bytes else workload
 
 
@@ -61,8 +72,11 @@ def _resized(named: Model | None, experts: int | None, top_k: int | None) -> Mod
         return named or DEFAULT
     base = named or replace(DEFAULT, name="generated routing", groups=None)
     experts = experts or base.experts
-    top_k = top_k or min(base.top_k, experts)
-    resized = replace(base, experts=experts, top_k=top_k)
+    notes = base.notes
+    if not top_k and (choices := experts + base.zero_experts) < base.top_k:
+        top_k = choices
+        notes += (f"top-{top_k}, so every token goes to every expert (set --top-k)",)
+    resized = replace(base, experts=experts, top_k=top_k or base.top_k, notes=notes)
     return resized if named in (None, resized) else replace(resized, name=f"{base.name}, resized")
 
 
@@ -76,41 +90,16 @@ def _generated(model: Model, tokens: int, skew: float, seed: int) -> Workload:
         raise BadInput(f"{tokens:,} tokens in all pass the limit of {limit:,}; lower --tokens")
     name = f"{model.name}, skew {skew:g}" if skew else model.name
     ids, weights = gate.route(model, tokens, skew, seed)
-    return Workload(name, model.experts, model.token_bytes, model.hidden, ids, weights)
+    return Workload(name, model.experts, model.token_bytes, model.hidden, ids, weights, model.notes)
 
 
-def _check_top_k(trace: Trace, top_k: int | None) -> None:
-    slots, used = trace.ids.shape[1], (trace.ids >= 0).sum(axis=1).max()
-    if top_k and not used <= top_k <= slots:
-        raise BadInput(
-            f"{trace.name} is top-{slots}, not top-{top_k}; "
-            "leave out --top-k, and name the model that it came from or none"
-        )
-
-
-def _replayed(trace: Trace, named: Model | None, experts: int | None, sized: bool) -> Workload:
-    notes = list(trace.notes)
-    if not (experts := experts or (named.experts if named else trace.experts)):
-        experts = trace.highest_id + 1
-        notes.append(f"{experts} experts, from the trace's highest id (set --experts or --model)")
-    trace.check_ids(experts)
-    model = named or (replace(DEFAULT, hidden=trace.hidden, fp8=False) if trace.hidden else DEFAULT)
-    if not (named or trace.hidden or sized):
-        size = f"{model.token_bytes:,}-byte tokens, as in {model.name}"
-        notes.append(f"{size} (set --token-bytes or --model)")
-    sizes = experts, model.token_bytes, model.hidden
-    return Workload(trace.name, *sizes, trace.ids, trace.weights, tuple(notes))
-
-
-def _first_tokens(workload: Workload, ranks: int, tokens: int) -> Workload:
-    wanted, held = ranks * tokens, len(workload.topk_ids)
-    if wanted > held:
-        raise BadInput(
-            f"{workload.name} has {held:,} tokens, too few for {tokens:,} on each of "
-            f"{ranks:,} ranks; lower --tokens or leave it out"
-        )
-    ids, weights = workload.topk_ids[:wanted], workload.topk_weights[:wanted]
-    return replace(workload, topk_ids=ids, topk_weights=weights)
+def _without_zero_experts(workload: Workload, model: Model) -> Workload:
+    if not model.zero_experts:
+        return workload
+    real = workload.topk_ids < model.experts
+    ids, weights = np.where(real, workload.topk_ids, EMPTY), workload.topk_weights * real
+    note = f"ids {model.experts} to {model.choices - 1} are zero-compute experts, and send nothing"
+    return replace(workload, topk_ids=ids, topk_weights=weights, notes=(*workload.notes, note))
 
 
 def _with_token_bytes(workload: Workload, token_bytes: int) -> Workload:

@@ -65,6 +65,7 @@ def record(
         **versions,
     }
     about = {"num_experts": shape.experts, "hidden_size": shape.hidden}
+    about |= {"zero_expert_num": shape.zero_experts} if shape.zero_experts else {}
     arrays: dict[str, Any] = {**vars(recording), **about, "provenance": json.dumps(provenance)}
     np.savez_compressed(packed := io.BytesIO(), **arrays)
     write_whole(out, packed.getvalue())
