@@ -18,7 +18,8 @@ from bierlab.options import unused_options
 from bierlab.topology.graph import Topology
 from bierlab.units import parse_size, quantity
 
-_WORKLOAD_OPTIONS = "model", "trace", "layer", "experts", "top_k", "token_bytes", "tokens", "skew"
+_TRACE_OPTIONS = "trace", "layer", "trace_fields", "trace_axes", "keep_warm_up"
+_WORKLOAD_OPTIONS = "model", *_TRACE_OPTIONS, "experts", "top_k", "token_bytes", "tokens", "skew"
 _OPERATIONS: dict[type[Collective], tuple[str, ...]] = {
     AllGather: ("size", "groups", "chains", "repair"),
     Broadcast: ("size", "repair"),

@@ -48,6 +48,9 @@ class Experiment:
     model: str | None = None
     trace: str | Path | None = None
     layer: int | None = None
+    trace_fields: str | None = None
+    trace_axes: str | None = None
+    keep_warm_up: bool | None = None
     experts: int | None = None
     top_k: int | None = None
     token_bytes: int | str | None = None

@@ -66,6 +66,15 @@ def run(
     layer: Annotated[
         int | None, Option(help="MoE: the trace's layer; its first if left out.")
     ] = None,
+    trace_fields: Annotated[
+        str | None, Option(help="MoE: what a trace's fields are, as in blk=layer,gpu=sender.")
+    ] = None,
+    trace_axes: Annotated[
+        str | None, Option(help="MoE: a trace's axes, as in layers,tokens,k.")
+    ] = None,
+    keep_warm_up: Annotated[
+        bool | None, Option("--keep-warm-up", help="MoE: run a trace's warm-up rows too.")
+    ] = None,
     experts: Annotated[int | None, Option(help="MoE: how many experts.")] = None,
     top_k: Annotated[int | None, Option(help="MoE: experts for each token.")] = None,
     token_bytes: Annotated[str | None, Option(help="MoE: a token's size in dispatch.")] = None,
