@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from bierlab.backends.lab.spec import ADDED_BYTES, REMOTE
+from bierlab.backends.lab.spec import ADDED_BYTES, LOST_ON_LINK, REMOTE
 from bierlab.columns import columns
 from bierlab.units import format_fraction, format_rate, format_span
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _NAMES_SHOWN = 8
 _MOST_BINARY_DIGITS = 32
+_MTU_HINT = "is its MTU too small? `bierlab status` says what it needs"
 _MTU_NEEDED = (
     f"links between switches need {ADDED_BYTES} bytes more than the hosts use, for BIER and a "
     f"backup tunnel: {1500 + ADDED_BYTES} for 1500"
@@ -76,7 +77,10 @@ def tables_text(tables: SwitchTables) -> str:
         if port["tunnel"]
     ]
     sections["Groups"] = [(row["address"], " ".join(row["members"])) for row in tables["groups"]]
-    sections["Packets dropped"] = list(tables["drops"].items()) or [("none",)]
+    sections["Packets dropped"] = [
+        (reason, count, _MTU_HINT * reason.startswith(LOST_ON_LINK))
+        for reason, count in tables["drops"].items()
+    ] or [("none", "", "")]
     return "\n\n".join(
         f"{title}\n{columns(rows, '  ')}" for title, rows in sections.items() if rows
     )

@@ -42,5 +42,9 @@ class Ring:
             self._next = (self._next + 1) % len(slots)
 
     def drops(self) -> int:
-        """Frames that found the ring full since the last call."""
-        return int(struct.unpack("=2I", self._socket.getsockopt(_SOL_PACKET, _STATISTICS, 8))[1])
+        return socket_drops(self._socket)
+
+
+def socket_drops(sock: socket.socket) -> int:
+    """Frames that found a packet socket full since the last call."""
+    return int(struct.unpack("=2I", sock.getsockopt(_SOL_PACKET, _STATISTICS, 8))[1])

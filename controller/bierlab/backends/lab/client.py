@@ -104,8 +104,8 @@ class Lab:
         return list(self.ask("emulate", "link_bytes"))
 
     def queue_drops(self) -> int:
-        """The frames that found a link's queue full."""
-        return int(self.ask("emulate", "queue_drops"))
+        """The frames that found the queue of a link or a switch full."""
+        return int(self.ask("queue_drops"))
 
     def counters(self) -> Counters:
         return cast(Counters, self.ask("emulate", "counters"))

@@ -1,6 +1,7 @@
 """The controller's process: the Controller, its connections, and the probes' frames."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -8,7 +9,11 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from bierlab.backends.lab import probe_frames
+from bierlab.backends.lab.accounting import with_accounting
+from bierlab.backends.lab.losses import Losses, cells_for
+from bierlab.backends.lab.spec import LOST_ON_LINK
 from bierlab.control.controller import Controller
+from bierlab.control.describe import SwitchTables
 from bierlab.control.device import Device
 from bierlab.control.p4runtime import P4RuntimeDevice
 from bierlab.control.wanted import check_fits
@@ -43,6 +48,7 @@ class Control:
     def __init__(self) -> None:
         self._elsewhere = False
         self._poll_at_s = 0.0
+        self._losses: Losses | None = None
         self._connected: dict[str, P4RuntimeDevice] = {}
 
     def __getattr__(self, name: str) -> Any:
@@ -58,14 +64,22 @@ class Control:
         program: P4Program,
         down: Iterable[Link],
         first: bool,
+        accounted: bool,
     ) -> None:
-        """Fill the switches. At a lab's `first` start, all of them must answer."""
+        """Fill the switches. At a lab's `first` start, all of them must answer.
+
+        If `accounted`, the switches or their links may lose frames that nothing else counts.
+        """
+        if accounted:
+            program = with_accounting(program, cells := cells_for(topology))
+            self._losses = Losses(cells, self._connected)
         self._remotes, self._program = remotes, program
         self._elsewhere = any(switch.remote for switch in topology.switches)
         with ThreadPoolExecutor(_CONNECTIONS_AT_ONCE) as pool:
             list(pool.map(self._connect if first else self._try_to_connect, remotes))
         self._controller = Controller(topology, self._devices(), down=down)
         self._controller.reconcile()
+        self._watch_links(remotes)
 
     def refill(self, switch: str) -> None:
         """Connect again to a switch that has restarted, and fill it."""
@@ -85,10 +99,39 @@ class Control:
             if self._connected != before:
                 with suppress(RunFailed):  # The next round, or the next change, tries again.
                     self._recover()
+                self._watch_links(
+                    [s for s in self._remotes if self._connected.get(s) != before.get(s)]
+                )
             self._poll_at_s = time.monotonic() + _POLL_EVERY_S
 
     def lost(self) -> list[str]:
         return [switch for switch in self._remotes if switch not in self._connected]
+
+    def _watch_links(self, switches: Iterable[str]) -> None:
+        """A lab's own links count what they lose."""
+        if self._losses and self._elsewhere:
+            ends, arcs = set(switches), self._controller.topology.arcs
+            self._losses.watch(arc for arc in arcs if ends & {arc.src.node, arc.dst.node})
+
+    def tables(self, switch: str) -> SwitchTables:
+        tables = self._controller.tables(switch)
+        if losses := self._losses:
+            lost = {f"{LOST_ON_LINK}{peer}": n for peer, n in losses.on_links(switch).items()}
+            tables["drops"] |= +Counter(queue_full=losses.in_queues(switch), **lost)
+        return tables
+
+    def queue_drops(self, known: Mapping[str, int]) -> dict[str, int]:
+        """For each switch that answers, what its egress queues have dropped since it started."""
+        found: dict[str, int] = {}
+
+        def read(switch: str) -> None:
+            with suppress(RunFailed):
+                if self._losses:
+                    found[switch] = self._losses.in_queues(switch, known.get(switch, 0))
+
+        with ThreadPoolExecutor(_CONNECTIONS_AT_ONCE) as pool:
+            list(pool.map(read, list(self._connected)))
+        return found
 
     def all_drops(self) -> dict[str, dict[str, int]]:
         found = {}

@@ -91,7 +91,7 @@ class Emulation:
         return self._optics.light(new)
 
     def queue_drops(self) -> int:
-        return self.network.panel.queue_drops()
+        return self.network.panel.queue_drops() + self.switches.drops()
 
     def counters(self) -> Counters:
         ports = self.network.panel.port_bytes()

@@ -1,16 +1,19 @@
 """Linux calls that Python 3.10, or some builds of it, wrap badly or not at all."""
 
 import ctypes
+import errno
 import os
 import select
 import signal
+import socket
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = _MFD_CLOEXEC = 1
-_SYS_PIDFD_OPEN = 434  # The same number on every architecture.
+_SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # The same numbers on every architecture.
 
 
 def _checked(result: int) -> int:
@@ -34,6 +37,19 @@ def die_with_parent() -> None:
 def pidfd(pid: int) -> int:
     """A descriptor that becomes readable when the process ends."""
     return _checked(_libc.syscall(_SYS_PIDFD_OPEN, pid, 0))
+
+
+def sockets_of(pid: int) -> Iterator[socket.socket]:
+    """A copy of each socket that a child process has open."""
+    with os.fdopen(pidfd(pid), "rb") as process:
+        for number in os.listdir(f"/proc/{pid}/fd"):  # noqa: PTH208 (see read_text)
+            copy = _libc.syscall(_SYS_PIDFD_GETFD, process.fileno(), int(number), 0)
+            if copy < 0 and ctypes.get_errno() == errno.EBADF:  # It was closed meanwhile.
+                continue
+            if stat.S_ISSOCK(os.fstat(_checked(copy)).st_mode):
+                yield socket.socket(fileno=copy)
+            else:
+                os.close(copy)
 
 
 def memory_file() -> IO[bytes]:

@@ -14,6 +14,7 @@ from bierlab.control.describe import bit_names
 from bierlab.errors import BadInput, unknown
 from bierlab.routing.domains import TE, check_sub_domain
 from bierlab.topology.graph import Host, Topology
+from bierlab.wire import idlist
 from bierlab.wire.bier import BIER, DEFAULT_BSL, LENGTH_CODES, bfr_ids, bift_id, bitstrings
 from bierlab.wire.multiwrite import INNER_GROUP
 
@@ -61,9 +62,11 @@ def _bits(topology: Topology, frame: Packet) -> Bits | None:
     if (bier := frame.getlayer(BIER)) is None:
         return None
     length_code, sub_domain, si = int(bier.bift_id).to_bytes(3, "big")
-    if (bsl := _LENGTHS.get(length_code)) is None:
+    if length_code == idlist.LENGTH_CODE:
         return None
-    if bsl == DEFAULT_BSL:
+    if (bsl := _LENGTHS.get(length_code)) is None:
+        names = []
+    elif bsl == DEFAULT_BSL:
         names = bit_names(topology, sub_domain, si, bier.bitstring)
     else:
         hosts = {host.bfr_id: host.name for host in topology.hosts}

@@ -15,6 +15,8 @@ BACKENDS = ("bmv2", "builtin")
 REMOTE = "remote"
 """The back end of a lab whose switches all run elsewhere: a controller and nothing more."""
 CONTROLLER = "controller"
+LOST_ON_LINK = "lost_on_link_to_"
+"""With a neighbour's name, a reason among a switch's drops."""
 HOST_MTU = 4600
 ADDED_BYTES = 44 + 16
 """The BIER header that an edge switch puts before an IPv4 packet, and a backup tunnel's."""

@@ -102,6 +102,13 @@ class Supervisor:
             interfaces=[f"at {port}, {text}" for port, text in self._broken_ports().items()],
         )
 
+    def queue_drops(self) -> int:
+        """At the links' queues, and the switches' own."""
+        switches = self.emulation.switches
+        if self._controller and self._spec.backend == "bmv2":
+            switches.egress_drops |= self.control("queue_drops", switches.egress_drops)
+        return int(self.emulate("queue_drops"))
+
     def events(self, since_s: float) -> list[Event]:
         return self._journal.since(since_s)
 
@@ -313,7 +320,8 @@ class Supervisor:
     def _filling(self, first: bool) -> tuple[Any, ...]:
         """The request that has a new controller fill the switches."""
         topology = self.current_topology()
-        return "start", topology, remotes(topology), self._spec.program, self._down(), first
+        program, accounted = self._spec.program, self._spec.backend != "builtin"
+        return "start", topology, remotes(topology), program, self._down(), first, accounted
 
     def _process_names(self) -> list[str]:
         switches = self.topology.switches if self._emulation else ()

@@ -4,9 +4,11 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache, partial
 
-from bierlab.backends.lab import iproute
+from bierlab.backends.hosts.ring import socket_drops
+from bierlab.backends.lab import iproute, linux
 from bierlab.backends.lab.child import Child
 from bierlab.backends.lab.needs import BMV2
 from bierlab.backends.lab.spec import Backlog, Spec
@@ -41,6 +43,9 @@ class Switches:
         self._remotes = remotes(spec.topology)
         self._interfaces = interfaces
         self.running: dict[str, Child] = {}
+        self.egress_drops: dict[str, int] = {}
+        """Of each that runs, as the controller last found them."""
+        self._other_drops = 0
 
     def _prepare_builtin(self, spec: Spec) -> None:
         """Import and compile once here, for every switch that is forked to share."""
@@ -65,7 +70,13 @@ class Switches:
 
     def stop(self, name: str) -> str:
         """End the switch if it still runs, and say how it ended."""
+        self._other_drops += self.egress_drops.pop(name, 0) + _overflow(self.running[name])
         return self.running.pop(name).end()
+
+    def drops(self) -> int:
+        """The frames for which a switch had no room, on their way in or out."""
+        self._other_drops += sum(map(_overflow, self.running.values()))
+        return self._other_drops + sum(self.egress_drops.values())
 
     def backlogs(self, names: Iterable[str]) -> dict[str, Backlog]:
         """Those of these switches that may hold frames, counted in seconds of their own CPU."""
@@ -91,6 +102,16 @@ class Switches:
         port = int(self._remotes[name].address.rpartition(":")[2])
         with socket.socket() as attempt:
             return attempt.connect_ex((_LOOPBACK, port)) == 0
+
+
+def _overflow(switch: Child) -> int:
+    """The frames that found a packet socket of the switch full, since the last call."""
+    dropped = 0
+    with suppress(OSError):  # It has died, or the kernel is older than 5.6.
+        for opened in linux.sockets_of(switch.pid):
+            with opened:
+                dropped += socket_drops(opened) if opened.family == socket.AF_PACKET else 0
+    return dropped
 
 
 def _bmv2_main(arguments: list[str]) -> None:
