@@ -184,3 +184,23 @@ def test_rehearsals_change_neither_the_losses_nor_the_captures(tmp_path):
 def test_the_verdict_says_when_only_one_side_has_barriers():
     results = run(optical("allgather", algo="multicast,ring", size="1K", ocs="swot"))
     assert "than ring (only ring stops at barriers)" in table(results)
+
+
+@pytest.mark.parametrize("link_delay", ["1us", "20us"])
+@pytest.mark.parametrize("size", ["1K", "64K", "1M"])
+@pytest.mark.parametrize("topo", ["optical:nodes=2,planes=1", "optical:nodes=4,planes=2"])
+def test_a_plan_takes_the_time_expected_of_it_however_short(topo, size, link_delay):
+    options = {"topo": topo, "size": size, "link_delay": link_delay, "reconfig": "2us"}
+    (result,) = run(optical("allgather", algo="doubling", ocs="swot", **options)).results
+    assert result.details["ocs"]["expected_s"]["swot"] == pytest.approx(result.completion_s, 0.03)
+
+
+@pytest.mark.parametrize(
+    "options", [{"ocs": "swot"}, {"ocs": "strawman"}, {"reconfig": "1ms"}], ids=str
+)
+@pytest.mark.parametrize(
+    ("op", "algo"), [("moe", ()), ("moe-dispatch", ()), ("allgather", "multicast")]
+)
+def test_options_for_plans_are_refused_where_nothing_is_planned(op, algo, options):
+    with pytest.raises(BadInput, match=f"--{next(iter(options))} .*would have no effect"):
+        prepare(optical(op, algo=algo, **options))

@@ -114,6 +114,6 @@ def test_sums_are_late_and_not_lost_on_a_network_far_slower_than_planned():
 
 @pytest.mark.parametrize("size", [np.int64(600), 6e2, np.array([600]), range(600, 601)])
 def test_numpy_values_and_ranges_run_and_can_be_saved(tmp_path, size):
-    results = run(Experiment("broadcast", THREE, "chain", "model", size, seed=np.int64(1)))
+    results = run(Experiment("broadcast", THREE, "chain", "sim", size, seed=np.int64(1)))
     results.save(tmp_path / "saved.json")
     assert [result.size_bytes for result in results.results] == [600]

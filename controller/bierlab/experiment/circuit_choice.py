@@ -20,15 +20,12 @@ from bierlab.optical.files import read_shares
 from bierlab.optical.pairings import Stepped, in_pairings
 from bierlab.optical.plan import POLICIES, Plan, given_plan, make_plan
 from bierlab.optical.problem import Problem
-from bierlab.optical.replay import replay
 from bierlab.topology.graph import Topology
-from bierlab.transport.stepped.costs import coordination_s, has_barrier
+from bierlab.transport.stepped.costs import expected_s, has_barrier, with_overheads
 from bierlab.units import format_rate, parse_time, quantity
-from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
 
 AUTO = "auto"
 SIM_RECONFIG_S = 200e-6
-_GOODPUT = CHUNK_BYTES / (CHUNK_BYTES + HEADER_BYTES)
 _WORTH_REPLANNING = 0.98
 
 
@@ -73,7 +70,13 @@ def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> 
 
 def steps_in(case: Case) -> Stepped | None:
     collective = case.collective
-    return None if collective.computations() else in_pairings(case.schedule, collective.ranks)
+    stepped = None if collective.computations() else in_pairings(case.schedule, collective.ranks)
+    # Routing that happens to pair the ranks off is one step, and leaves nothing to plan.
+    return None if stepped and len(stepped.steps) == 1 and _is_moe(case) else stepped
+
+
+def _is_moe(case: Case) -> bool:
+    return case.collective.op.startswith("moe")
 
 
 def ways_for(case: Case, topology: Topology, policy: Policy) -> list[Way]:
@@ -112,23 +115,21 @@ def _why_no_plans(topology: Topology) -> str | None:
 
 
 def _planned(stepped: Stepped, topology: Topology, policy: Policy) -> Iterator[Way]:
-    rate_bps, latency_s = topology.optical[0].rate_bps, coordination_s(topology)
+    rate_bps = topology.optical[0].rate_bps
     assert rate_bps
     ideal = Problem(len(topology.optical), rate_bps, policy.reconfig_s, 0, stepped.steps)
-    real = replace(ideal, plane_rate_bps=rate_bps * _GOODPUT, latency_s=latency_s)
 
     def way(plan: Plan) -> Way:
-        return Way(plan.policy, replay(real, plan.shares).completion_s, plan, stepped)
+        return Way(plan.policy, expected_s(ideal, plan.shares, topology), plan, stepped)
 
     if policy.file:
         yield way(_from_file(policy.file, ideal))
     elif policy.name in ("static", "strawman"):
         yield way(_suited(lambda: make_plan(ideal, policy.name)))
     else:
-        swot, aware = way(make_plan(ideal)), make_plan(real)
-        if aware.completion_s < _WORTH_REPLANNING * swot.expected_s:
-            swot = way(given_plan(ideal, aware.shares, "swot"))
-        yield swot
+        shares = make_plan(with_overheads(ideal, topology)).shares
+        swot, aware = way(make_plan(ideal)), way(given_plan(ideal, shares, "swot"))
+        yield aware if aware.expected_s < _WORTH_REPLANNING * swot.expected_s else swot
         if policy.name == AUTO and fits_static(ideal):
             yield way(make_plan(ideal, "static"))
 
@@ -161,7 +162,7 @@ def _standing(case: Case, topology: Topology, every: bool) -> Iterator[Way]:
     pieces = [piece for _, piece in phases(case.collective, schedule)]
     demanded = allocation.by_demand(topology, allocation.demand_of(schedule, topology))
     wirings = {"circuits by demand": demanded}
-    if every or not case.collective.op.startswith("moe") or not connected(demanded):
+    if every or not _is_moe(case) or not connected(demanded):
         wirings = {"circuits as they stand": topology, **_rings(topology), **wirings}
     for name, wired in wirings.items():
         if connected(wired):

@@ -71,7 +71,17 @@ def arrange(
             skipped[case.algo] = f"{case.algo}: {reason}"
     if not kept:
         raise BadInput("; ".join(skipped.values()))
+    if not any(way.plan for each in ways.values() for way in each):
+        _refuse_planning(experiment, policy, kept)
     return Circuits(policy, kept, skipped, ways)
+
+
+def _refuse_planning(experiment: Experiment, policy: Policy, cases: Sequence[Case]) -> None:
+    algos = ", ".join(dict.fromkeys(case.algo for case in cases))
+    cause = f"would have no effect: {cases[0].collective.op} by {algos} gets no circuit plan"
+    if policy.name not in ("static", AUTO):
+        experiment.refuse(["ocs"], f"{policy.name} {cause}; use --ocs static or auto")
+    experiment.refuse(["reconfig"], f"{cause}; leave it out")
 
 
 def _fastest(network: Network, case: Case, ways: Sequence[Way], options: dict[str, Any]) -> Way:

@@ -1,5 +1,6 @@
 """Runs a case on the `model` back end."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +11,7 @@ from bierlab.backends.model.estimate import Estimate, Model
 from bierlab.collectives.collective import Collective
 from bierlab.collectives.schedule import multicast
 from bierlab.errors import BadInput
-from bierlab.experiment.cases import Case
+from bierlab.experiment.cases import Case, collectives
 from bierlab.experiment.measure import Progress, phases, summary
 from bierlab.experiment.spec import Experiment
 from bierlab.optical.circuits import connected
@@ -27,13 +28,23 @@ _SETUP_PAIRS = 1 << 20
 def check(experiment: Experiment, topology: Topology) -> None:
     """Refuse what only packets can show."""
     remedy = "needs packets, and the model sends none; use --backend sim"
-    experiment.refuse(["pcap", "p4", "repair", "iters"], remedy)
+    experiment.refuse(["pcap", "p4", "repair", "iters", "dtype"], remedy)
+    if experiment.seed and not _draws_routing(experiment, len(topology.hosts)):
+        experiment.refuse(["seed"], "would have no effect: the model draws only generated routing")
     if any(link.loss for link in topology.links):
         raise BadInput(f"loss {remedy}")
     remedy = "the model leaves circuits as they stand; use --backend sim, or `bierlab ocs plan`"
     experiment.refuse(["ocs", "reconfig"], f"does not apply: {remedy}")
     if topology.optical and not connected(topology):
         raise BadInput(f"the circuits of {topology.name} do not join all hosts, and {remedy}")
+
+
+def _draws_routing(experiment: Experiment, ranks: int) -> bool:
+    """A trace may hold the routing itself, or only what to draw it from."""
+    if experiment.trace is None:
+        return experiment.op.lower().startswith("moe")
+    drawn: list[Any] = [collectives(e, ranks)[0] for e in (experiment, replace(experiment, seed=0))]
+    return not np.array_equal(*(each.workload.topk_ids for each in drawn))
 
 
 def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: Any) -> Result:

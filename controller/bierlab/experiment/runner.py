@@ -107,8 +107,8 @@ def prepare(experiment: Experiment) -> Prepared:
 
 
 def _on_model(experiment: Experiment, choice: Choice, topology: Topology) -> Prepared:
-    modelled.check(experiment, topology)
     limits.check_routing(experiment, len(topology.hosts), "model")
+    modelled.check(experiment, topology)
     checked = *cases(experiment, topology, limits.check_rows), modelled.measure
     return Prepared(
         experiment, choice, topology, "", *checked, lambda: nullcontext[Any](Model(topology))

@@ -57,7 +57,8 @@ class _LengthCode(BitField):
     def i2h(self, packet: Any, code: int | None) -> Any:
         return _code_in_bift_id(packet) if code is None else code
 
-    i2m = i2h
+    def i2m(self, packet: Any, code: int | None) -> Any:
+        return self.i2h(packet, code)
 
 
 def _code_in_bift_id(bier: Any) -> int:

@@ -144,3 +144,9 @@ def test_baselines_run_beside_multicasts_options_and_a_moved_file_keeps_one_name
     (merged,) = sweep(moved / file.name).runs
     assert [result.algo for result in merged.results] == merged.arguments["algo"]
     assert list(merged.inputs_sha256) == ["topo", str(moved / "mine.py")]
+
+
+def test_a_point_with_no_plan_runs_beside_one_that_has(tmp_path):
+    grid = "{op: allgather, topo: 'optical:nodes=4', backend: sim, algo: [multicast, doubling], "
+    swept = sweep(sweep_file(tmp_path, grid + "size: 8K, ocs: swot, reconfig: 1us}"), jobs=1)
+    assert (swept.complete, len(swept.runs[0].results)) == (True, 2)

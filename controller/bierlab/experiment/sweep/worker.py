@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import sys
+from collections.abc import Sequence
 from queue import SimpleQueue
 from threading import Thread
 from time import time
@@ -52,10 +53,16 @@ def _attempt(settings: Settings, key: str) -> Outcome:
     return outcome
 
 
+class _Part(Experiment):
+    """One algorithm of a run that the sweep has checked as a whole."""
+
+    def refuse(self, names: Sequence[str], reason: str) -> None:
+        """An option that does nothing for this algorithm is meant for another beside it."""
+
+
 def _experiment(settings: Settings) -> Experiment:
-    """A baseline runs alone here, so it would refuse the options meant for multicast beside it."""
     unused = unused_options([settings["algo"]])
-    return Experiment(**{name: value for name, value in settings.items() if name not in unused})
+    return _Part(**{name: value for name, value in settings.items() if name not in unused})
 
 
 if __name__ == "__main__":
