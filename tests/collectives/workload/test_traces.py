@@ -64,6 +64,7 @@ UNWEIGHTED = {
     "layer-keys.jsonl": lines(*({"layer_0": a, "layer_1": b} for a, b in BOTH.tolist())),
     "layer-lists.jsonl": lines(*({"layers": [{"ids": a}, {"ids": b}]} for a, b in BOTH.tolist())),
     "layer-headings.jsonl": lines({"layer": 1}, *IDS, {"type": "next", "layer": 2}, *OTHER),
+    "layer-count.jsonl": lines({"num_layers": 2}, *({"experts": row} for row in BOTH.tolist())),
     "one-table.json": json.dumps({"model": "m", "data": IDS}),
     "stated-axes.npz": saved(np.savez, topk_ids=[IDS, OTHER], num_layers=2),
     "columns.npz": saved(np.savez, token=[0, 0, 1, 2, 2], expert=[5, 1, 3, 0, 7]),
@@ -326,6 +327,11 @@ def test_tokens_whose_numbers_start_again_stay_apart(load, slots):
     )
     content = f"token,{'slot' if slots else 'note'},expert\n" + "".join(rows)
     assert load("t.csv", content).topk_ids.tolist() == MANY[:, 0].tolist()
+
+
+def test_lists_of_one_expert_are_top_1_tokens_whatever_their_numbers(load):
+    content = lines(*({"token_idx": n % 2, "topk_ids": [n]} for n in range(4)))
+    assert load("t.jsonl", content).topk_ids.tolist() == [[0], [1], [2], [3]]
 
 
 SENDERS = "source_rank,e0,e1\n2,5,1\n0,3,-1\n2,0,7\n"

@@ -75,7 +75,7 @@ def _rows(record: Record, legend: Legend, alike: bool) -> Iterator[Rows]:
     places = np.where(record.lines, record.lines, -1 - np.arange(count))
     weighted = [None] * layers if weights is None else arranged(weights)
     for part, its_weights, number in zip(arranged(ids), weighted, numbers, strict=True):
-        yield Rows(part, its_weights, places, labels | number)
+        yield Rows(part, its_weights, places, labels | number, "k" not in axes)
 
 
 def _stacked(names: list[str], record: Record, legend: Legend) -> Array:

@@ -29,6 +29,8 @@ class Rows:
     """Each row's line or, where lines tell nothing, -1 minus its number."""
     labels: Fields
     """For each field, one value or an array with a value for each row."""
+    single: bool
+    """Whether a row is one choice, of which a token may have several, and not a list of them."""
 
     def place(self, row: int) -> str:
         return _place(int(self.places[row]))
@@ -36,7 +38,7 @@ class Rows:
     def take(self, rows: Array) -> "Rows":
         labels = {name: v[rows] if depth(v) else v for name, v in self.labels.items()}
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(self.ids[rows], weights, self.places[rows], labels)
+        return Rows(self.ids[rows], weights, self.places[rows], labels, self.single)
 
     def numbers(self, legend: Legend, *roles: str) -> tuple[str, Ints] | None:
         """The field of such a role, and the number in each row's `3`, `h3` or `layer_3`."""
@@ -81,7 +83,7 @@ def joined(parts: Sequence[Rows]) -> Rows:
         for name in dict.fromkeys(name for part in parts for name in part.labels)
     }
     places = np.where(places > 0, places, -1 - np.arange(len(places)))
-    return Rows(ids, np.concatenate(weights) if weights else None, places, labels)
+    return Rows(ids, np.concatenate(weights) if weights else None, places, labels, first.single)
 
 
 def _place(place: int) -> str:

@@ -124,7 +124,7 @@ def _numbers(cell: str, blank: float) -> Any:
         return float(cell.replace(",", ".") if _is_decimal(cell, blank) else cell or blank)
     except ValueError:
         words = re.findall(r"[^\s,;|\[\]()]+", cell)
-        return cell if cell.count("[") > 1 else words[0] if len(words) == 1 else words
+        return words if cell.count("[") == 1 or (words[1:] and "[" not in cell) else cell
 
 
 def _is_decimal(cell: str, blank: float) -> bool:

@@ -38,7 +38,7 @@ def _key(rows: Rows, names: list[str]) -> Ints:
 
 def gathered(rows: Rows, legend: Legend) -> Rows:
     """Rows of one expert each, gathered into a row for each token."""
-    if rows.ids.shape[1] > 1 or not (names := _token_fields(rows, legend)):
+    if not rows.single or not (names := _token_fields(rows, legend)):
         return rows
     legend.used.update(names)
     slots = _varying(rows, legend, "slot")
