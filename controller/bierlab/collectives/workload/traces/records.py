@@ -4,7 +4,7 @@ import base64
 import io
 import re
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -75,7 +75,9 @@ def records(values: list[tuple[int, Any]], legend: Legend) -> tuple[list[Record]
     return found, about
 
 
-def no_routing(names: Iterable[str], legend: Legend) -> BadInput:
+def no_routing(names: Collection[str], legend: Legend) -> BadInput:
+    if not names:
+        return BadInput("it holds no tokens")
     for name in names:
         if legend.role(name) == "count":
             return BadInput(f"{name!r} {COUNTS}")
@@ -164,7 +166,8 @@ def _nested(key: str, own: Fields, legend: Legend) -> list[Fields]:
 
 def _is_numbered(key: str, legend: Legend) -> bool:
     """As `layer_3` and `3` are, but not `expert_3`."""
-    return any(legend.role(name) in GROUPING for name in _numbers_in(key, "", legend))
+    numbers = _numbers_in(key, "", legend) if _NUMBERED.search(key) else {}
+    return any(legend.role(name) in GROUPING for name in numbers)
 
 
 def _numbers_in(key: str, parent: str, legend: Legend) -> dict[str, int]:

@@ -6,6 +6,7 @@ import re
 import reprlib
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice, zip_longest
 from math import nan
 from typing import Any
@@ -95,7 +96,7 @@ def _find_header(sample: list[Row], legend: Legend) -> tuple[list[str], int]:
             names_ids = fits and "expert" in map(legend.role, cells)
             if names_ids or not (named or comment or len(last) == 1):
                 header = cells
-    raise no_routing(header, legend)
+    raise no_routing([] if "expert" in map(legend.role, header) else header, legend)
 
 
 def _beside(names: list[str], values: list[str]) -> list[tuple[str, str]]:
@@ -118,6 +119,7 @@ def _columns(header: list[str], data: list[Row], legend: Legend) -> dict[str, li
     return columns
 
 
+@lru_cache(maxsize=4096)
 def _numbers(cell: str, blank: float) -> Any:
     """A cell's number, or its list such as `[3, 5]`. What is neither is refused with its line."""
     try:
