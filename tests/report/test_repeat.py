@@ -75,3 +75,7 @@ def test_a_baseline_left_alone_is_repeated_without_multicasts_options():
     alone = both.model_copy(update={"results": [both["ring"]]})
     assert "--chains 2" in repeat.commands(both, None)[0]
     assert not {"--chains", "--repair"} & set(repeat.commands(alone, None)[0].split())
+
+
+def test_a_flag_is_repeated_without_a_value():
+    assert repeat.words({"keep_warm_up": True, "layer": 0}) == ["--keep-warm-up", "--layer", "0"]

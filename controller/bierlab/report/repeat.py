@@ -71,8 +71,14 @@ def commands(run: Results, topology_file: str | None) -> list[str]:
 
 
 def words(options: Mapping[str, Any]) -> list[str]:
-    pairs = ((f"--{name.replace('_', '-')}", value) for name, value in options.items())
-    return [word for flag, value in pairs if value is not None for word in (flag, str(value))]
+    return [word for name, value in options.items() for word in _option(name, value)]
+
+
+def _option(name: str, value: Any) -> list[str]:
+    flag = f"--{name.replace('_', '-')}"
+    if value is None or isinstance(value, bool):
+        return [flag] if value else []
+    return [flag, str(value)]
 
 
 def _size_options(size: Any) -> list[list[str]]:
