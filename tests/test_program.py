@@ -91,3 +91,27 @@ def test_a_missing_file_or_compiler_is_named(tmp_path, monkeypatch):
         compile_p4(tmp_path / "absent.p4")
     with pytest.raises(BadInput, match="p4c-bm2-ss is not on PATH"):
         compile_p4(SOURCE)
+
+
+@pytest.mark.parametrize(
+    ("version", "text", "complaint"),
+    [
+        ("1.2.4.7", "", "bierlab needs p4c 1.2.4.8 or later, and this is 1.2.4.7"),
+        ("1.2.3", "", "needs p4c 1.2.4.8"),
+        ("1.2.4.15", '/* for (\n */ // for (\n @name("for (") x_for(1);', "it was asked"),
+        ("1.2.5.9", "for\n(bit<8> i in 0..3) { }", "loop needs p4c 1.2.5.12"),
+        ("1.2.5.12", "for (bit<8> i in 0..3) { }", "it was asked"),
+    ],
+)
+def test_a_p4c_too_old_for_the_program_is_refused(tmp_path, monkeypatch, version, text, complaint):
+    (compiler := tmp_path / "p4c-bm2-ss").write_text(
+        "#!/bin/sh\ncase $1 in\n"
+        f"--version) echo 'p4c-bm2-ss\nVersion {version} (SHA: 1234567 BUILD: Release)' >&2;;\n"
+        "-E) cat $2;;\n*) echo it was asked to compile >&2; exit 1;;\nesac\n"
+    )
+    compiler.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "mine.p4").write_text(text)
+    with pytest.raises(BadInput, match=complaint):
+        compile_p4(tmp_path / "mine.p4")

@@ -18,6 +18,9 @@ SOURCE = (DATA / "p4src" / "bierlab.p4").resolve()
 _LIMIT_BYTES = 64 << 20
 _STAMP = "sources.sha256"
 _DUMP_FLAGS = ("--top4", "MidEndLast")
+OLDEST_P4C = (1, 2, 4, 8)
+OLDEST_P4C_FOR_LOOPS = (1, 2, 5, 12)
+_COMMENT_OR_TEXT = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\])*"', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,33 @@ def compile_p4(path: Path | str) -> P4Program:
     """
     source = Path(path).absolute()
     read_text(source, _LIMIT_BYTES)  # a missing file is named before a missing compiler
-    version, text = _p4c(source, "--version").stderr, _p4c(source, "-E").stdout
+    version, text = compiler_version(), _p4c(source, "-E").stdout
+    if problem := outdated(version, text):
+        raise BadInput(f"cannot compile {source}: {problem}")
     key = _sha256("\0".join((version, *_DUMP_FLAGS, text)))
     folder = _made(cache_folder("p4c"))
     if not all(output.exists() for output in _outputs(folder, key)):
         with tempfile.TemporaryDirectory() as scratch:
             _save(_compile(source, Path(scratch)), folder, key)
     return _load(folder, key)
+
+
+def compiler_version() -> str:
+    """As p4c prints it."""
+    return _p4c(SOURCE, "--version").stderr
+
+
+def outdated(version: str, p4_text: str = "") -> str | None:
+    """Why that p4c is too old, at all or for this program. A build with no number may try."""
+    if not (match := re.search(r"Version v?(\d+(?:\.\d+){2,3})", version)):
+        return None
+    found = tuple(map(int, match[1].split(".")))
+    has_loop = re.search(r"\bfor\s*\(", _COMMENT_OR_TEXT.sub(" ", p4_text))
+    who, oldest = ("a `for` loop", OLDEST_P4C_FOR_LOOPS) if has_loop else ("bierlab", OLDEST_P4C)
+    if found >= oldest:
+        return None
+    needed = ".".join(map(str, oldest))
+    return f"{who} needs p4c {needed} or later, and this is {match[1]}; see docs/install.md"
 
 
 def _compile(source: Path, scratch: Path) -> P4Program:
@@ -138,7 +161,8 @@ def _stamp(source: Path) -> str:
     root = source.parent
     paths = [*sorted(root.glob("*.p4")), *_outputs(root / "build", source.stem)]
     return "".join(
-        f"{_sha256(read_text(path, _LIMIT_BYTES))}  {path.relative_to(root)}\n" for path in paths
+        f"{_sha256(read_text(path, _LIMIT_BYTES))}  {path.relative_to(root).as_posix()}\n"
+        for path in paths
     )
 
 

@@ -131,6 +131,38 @@ def check_rooted_collectives_and_objects():
     dist.all_reduce(torch.empty(0))
 
 
+def check_all_gather_coalesced_matches_gloo():
+    def gathered(group):
+        inputs = [values(RANK, 3, 500), values(RANK + 9, 7), torch.empty(0)]
+        outputs = [[torch.empty_like(tensor) for tensor in inputs] for _ in range(SIZE)]
+        dist.all_gather_coalesced(outputs, inputs, group, async_op=True).wait()
+        return outputs
+
+    agrees_with_gloo(gathered)
+
+
+def check_gather_single_fills_one_tensor_at_the_root():
+    everyone = torch.stack([values(rank, 600) for rank in range(SIZE)])
+    gathered = torch.zeros(SIZE, 600)
+    if hasattr(dist, "gather_single"):  # from PyTorch 2.14
+        dist.gather_single(everyone[RANK], gathered if RANK == 1 else None, 1)
+    else:
+        options = dist.GatherOptions()
+        options.rootRank = 1
+        dist.group.WORLD.gather_single(gathered, everyone[RANK], options).wait()
+    assert gathered.equal(everyone * (RANK == 1))
+
+
+def check_a_monitored_barrier_names_the_rank_that_is_late():
+    dist.monitored_barrier()
+    dist.monitored_barrier(GLOO, timedelta(seconds=60), wait_all_ranks=True)
+    group = dist.new_group([0, 1])
+    if RANK == 0:
+        with pytest.raises(RunFailed, match=r"h1 did not reach barrier .* call's timeout of 50 ms"):
+            dist.monitored_barrier(group, timedelta(milliseconds=50))
+    dist.barrier()
+
+
 def check_a_barrier_holds_ranks_until_the_last_arrives():
     mark = FOLDER / "arrived"
     if RANK == 2:

@@ -1,6 +1,5 @@
 """A P4 program, compiled once and kept on disk, for any number of switches."""
 
-import fcntl
 import hashlib
 import pickle
 import subprocess
@@ -16,6 +15,7 @@ import llvmlite
 
 from bierlab.errors import BadInput
 from bierlab.files import cache_folder, write_whole
+from bierlab.locks import locked
 from bierlab.switch.agreement import agreed
 from bierlab.switch.compiled import KernelCode
 from bierlab.switch.jit import Loaded
@@ -63,11 +63,10 @@ def _look_up_or_make(make: Callable[..., Any], request: tuple[str, ...]) -> Any:
     path = cache_folder("switch") / digest
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = path.with_suffix(".lock").open("w")
+        (lock := path.with_suffix(".lock")).touch()
     except OSError:
         return make(*request)
-    with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(lock):
         with suppress(OSError, EOFError, pickle.UnpicklingError):
             return pickle.loads(path.read_bytes())
         result = make(*request)

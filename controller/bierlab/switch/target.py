@@ -137,7 +137,7 @@ class Target(Pipeline):
     ) -> None:
         store_bytes = program.layout.size_bytes
         size = store_bytes + (program.loaded.scratch_bytes + 7) // 8 * 8
-        memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
         super().__init__(program, Store(memory), seed, drop_port, real_time)
         self.queue_depths = self.store.links(layout.QUEUE_DEPTHS, layout.PORTS)
         self._store_at = ctypes.addressof(ctypes.c_char.from_buffer(memory))

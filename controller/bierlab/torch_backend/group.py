@@ -46,6 +46,16 @@ class ProcessGroupBierlab(dist.ProcessGroup):  # type: ignore[misc]
     def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:
         return self.allgather([[output]], [tensor])
 
+    def allgather_coalesced(
+        self, outputs: list[Tensors], inputs: Tensors, opts: Any = None
+    ) -> Work:
+        """`outputs` has a list for each rank, with a tensor for each of `inputs`."""
+        blocks = [tensor for of_rank in outputs for tensor in of_rank]
+        call = describe("all_gather_coalesced", [*blocks, *inputs], _elements(inputs))
+        if [*map(_lengths, outputs)] != [_lengths(inputs)] * self._size:
+            raise BadInput(f"{call}: each of {self._size} ranks needs a list like the inputs")
+        return self._fill(blocks, lambda: self._ranks.all_gather(call, flat(inputs)))
+
     def all_gather_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: Any = None
     ) -> Work:
@@ -96,6 +106,14 @@ class ProcessGroupBierlab(dist.ProcessGroup):  # type: ignore[misc]
         wanted = _lengths(blocks) or [0] * self._size
         return self._swap(f"gather to rank {root}", blocks, wanted, inputs, self._at(root, inputs))
 
+    def gather_single(self, output: Tensor, tensor: Tensor, opts: Any) -> Work:
+        root, name = self._root(opts), f"gather to rank {opts.rootRank}"
+        blocks = [output] if root == self._rank else []
+        if blocks:
+            check_blocks(name, blocks, self._size, tensor.numel())
+        wanted = [tensor.numel() * len(blocks)] * self._size
+        return self._swap(name, blocks, wanted, [tensor], self._at(root, [tensor]))
+
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> Work:
         root, blocks = self._root(opts), inputs[0] if inputs else []
         wanted, lengths = self._at(root, outputs), _lengths(blocks) or [0] * self._size
@@ -103,6 +121,11 @@ class ProcessGroupBierlab(dist.ProcessGroup):  # type: ignore[misc]
 
     def barrier(self, opts: Any = None) -> Work:
         return self._worker.submit(lambda: self._session.meet("barrier"), [])
+
+    def monitored_barrier(self, timeout: timedelta | None = None, **_: Any) -> None:
+        """Any barrier here names all the ranks that are late. This one has a limit of its own."""
+        timeout_s = timeout.total_seconds() if timeout else None
+        self._worker.submit(lambda: self._session.meet("barrier", timeout_s), []).wait()
 
     def send(self, *_: Any) -> NoReturn:
         raise BadInput(

@@ -64,17 +64,25 @@ class Member:
         self._failure: Exception | None = None
         self._outcome: Future[None] | None = None
         self._waiting_since_s, self._ask_s = 0.0, inf
+        self._timeout_s = roster.timeout_s
         self._next: Agent | None = None
         """The agent of the collective for which peers are awaited."""
         self._agent: Agent | None = None
         self._op, self._start_s = -1, 0.0
 
-    def begin(self, call: str, make: Callable[[int], Agent] | None, now_s: float) -> Future[None]:
+    def begin(
+        self,
+        call: str,
+        make: Callable[[int], Agent] | None,
+        now_s: float,
+        timeout_s: float | None = None,
+    ) -> Future[None]:
         """Start a collective. `make` is given its operation id; a barrier needs no agent."""
         if self._failure or self._own.left:
             raise RunFailed(f"this process group has ended: {self._failure or 'it was destroyed'}")
         self._own = self._own._replace(started=self._own.started + 1, call=call)
         self._next = make(self._latest_op) if make else None
+        self._timeout_s = timeout_s or self.roster.timeout_s
         return self._announce(now_s)
 
     def leave(self, now_s: float) -> Future[None]:
@@ -82,6 +90,7 @@ class Member:
         if self._outcome or self._failure:
             self.fail(self._failure or RunFailed("the process group was left during a collective"))
         self._own = self._own._replace(left=True)
+        self._timeout_s = self.roster.timeout_s
         return self._announce(now_s)
 
     def fail(self, failure: Exception) -> None:
@@ -169,10 +178,11 @@ class Member:
             raise RunFailed(
                 f"{self._names(silent)} did not answer for {SILENCE_S:g} s: dead or cut off"
             )
-        if awaited and waited_s > self.roster.timeout_s:
+        if awaited and waited_s > self._timeout_s:
+            whose = "group's" if self._timeout_s == self.roster.timeout_s else "call's"
             raise RunFailed(
-                f"{self._names(awaited)} did not reach {self._own.call} within the group's "
-                f"timeout of {format_time(self.roster.timeout_s)}"
+                f"{self._names(awaited)} did not reach {self._own.call} within the {whose} "
+                f"timeout of {format_time(self._timeout_s)}"
             )
         self._ask_s = now_s + min(waited_s, _LAST_RETRY_S)
         self._tell(awaited, asking=True)

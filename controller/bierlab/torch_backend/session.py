@@ -46,9 +46,9 @@ class Session:
         agent = partial(Endpoint, part, memory=memory)
         self._station.wait(partial(self._member.begin, call, agent))
 
-    def meet(self, call: str) -> None:
+    def meet(self, call: str, timeout_s: float | None = None) -> None:
         """Take part in a collective with nothing to send or receive."""
-        self._station.wait(partial(self._member.begin, call, None))
+        self._station.wait(partial(self._member.begin, call, None, timeout_s=timeout_s))
 
     def leave(self) -> None:
         with self._claim:

@@ -9,6 +9,7 @@ import pickle
 import re
 import socket
 import struct
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,6 +35,8 @@ class Peer(NamedTuple):
 
 
 def _prefix() -> str:
+    if sys.platform != "linux":
+        raise BadInput("a lab needs Linux; use `bierlab run --backend sim`, or the Vagrant machine")
     return f"bierlab/{os.geteuid()}/"
 
 

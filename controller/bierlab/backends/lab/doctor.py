@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from typing import NamedTuple
 
 from bierlab import program
@@ -17,20 +18,25 @@ class Finding(NamedTuple):
 
 def examine() -> list[Finding]:
     no_mininet = needs.missing("builtin")
-    compiler = shutil.which(program.COMPILER)
-    no_compiler = f"{program.COMPILER} is not on PATH; only editing P4 needs it (docs/install.md)"
     stale = "p4src/ has changed since it was compiled; run `bierlab p4 build`"
-    user = "as root" if os.geteuid() == 0 else "rootless"
+    user = "as root" if sys.platform == "linux" and os.geteuid() == 0 else "rootless"
     findings = [
         _finding("P4 program", stale if program.is_stale() else None, "compiled and current"),
         Finding("sim", True, "needs only the Python package"),
         _finding("builtin", no_mininet, f"Mininet, {user}"),
         _finding("bmv2", needs.missing("bmv2"), f"Mininet, {user}, {shutil.which(needs.BMV2)}"),
-        _finding("p4c", None if compiler else no_compiler, str(compiler)),
+        _compiler(),
     ]
     if not no_mininet:
         findings.append(_finding("link delay", needs.missing_delay(), "netem"))
     return findings
+
+
+def _compiler() -> Finding:
+    if not (path := shutil.which(program.COMPILER)):
+        absent = f"{program.COMPILER} is not on PATH; only editing P4 needs it (docs/install.md)"
+        return Finding("p4c", False, absent)
+    return _finding("p4c", program.outdated(program.compiler_version()), path)
 
 
 def _finding(subject: str, obstacle: str | None, found: str) -> Finding:

@@ -2,11 +2,11 @@
 
 import array
 import errno
-import fcntl
 import json
 import socket
 import struct
 import subprocess
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +14,9 @@ from typing import Any
 
 from bierlab.backends.lab import deaths
 from bierlab.errors import RunFailed
+
+if sys.platform != "win32":  # There it is only imported, by runs that need no lab.
+    import fcntl
 
 IFF_UP = 1
 _SIOCGIFFLAGS, _SIOCSIFFLAGS, _SIOCETHTOOL = 0x8913, 0x8914, 0x8946

@@ -7,11 +7,13 @@ import select
 import signal
 import socket
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-_libc = ctypes.CDLL(None, use_errno=True)
+if sys.platform != "win32":  # There it is only imported, by runs that need no lab.
+    _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = _MFD_CLOEXEC = 1
 _SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # The same numbers on every architecture.
 
