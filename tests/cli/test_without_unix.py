@@ -6,7 +6,7 @@ import sys
 import pytest
 
 AS_ON_WINDOWS = """
-import ctypes, mmap, os, select, signal, socket, sys
+import ctypes, mmap, multiprocessing.connection, os, select, signal, socket, subprocess, sys
 import llvmlite.binding, psutil, rich.progress, scapy.layers.inet, scipy.sparse.csgraph, typer
 
 for module in "fcntl", "grp", "pwd", "resource", "termios":
