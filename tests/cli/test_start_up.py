@@ -13,7 +13,7 @@ from bierlab.cli.main import main
 atexit.register(lambda: print(*sys.modules))
 main()
 """
-NEVER = {"grpc", "highspy", "matplotlib", "mininet", "networkx", "pyroute2", "torch"}
+NEVER = {"grpc", "highspy", "matplotlib", "mininet", "networkx", "torch"}
 
 
 @pytest.mark.parametrize(

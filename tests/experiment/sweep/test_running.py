@@ -150,3 +150,9 @@ def test_a_point_with_no_plan_runs_beside_one_that_has(tmp_path):
     grid = "{op: allgather, topo: 'optical:nodes=4', backend: sim, algo: [multicast, doubling], "
     swept = sweep(sweep_file(tmp_path, grid + "size: 8K, ocs: swot, reconfig: 1us}"), jobs=1)
     assert (swept.complete, len(swept.runs[0].results)) == (True, 2)
+
+
+@pytest.mark.parametrize("options", [["--jobs", 0], ["--scheduler", ""]])
+def test_a_check_refuses_what_the_sweep_would(installed, tmp_path, options):
+    status, output = installed.sweep(sweep_file(tmp_path, SCRIPTED), "--check", *options)
+    assert status == 2 and output.startswith(f"bierlab: {options[0]}")

@@ -75,6 +75,8 @@ def _bits(topology: Topology, frame: Packet) -> Bits | None:
 
 
 def _check(topology: Topology, probe: Probe, payload: bytes) -> None:
+    if probe.te and probe.sub_domain:
+        raise BadInput("BIER-TE has a sub-domain of its own; leave out --sub-domain or --te")
     check_sub_domain(topology, probe.sub_domain)
     if probe.bsl not in LENGTH_CODES or (probe.te and probe.bsl != DEFAULT_BSL):
         raise BadInput(f"a bitstring has 64, 128 or 256 bits (256 in BIER-TE), not {probe.bsl}")

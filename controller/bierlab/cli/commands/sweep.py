@@ -32,8 +32,9 @@ def sweep(
 ) -> None:
     """Run every combination in a grid, and write CSV and JSON. Run it again to resume."""
     from bierlab.cli import progress
-    from bierlab.experiment.sweep.runner import CSV, JSON, prepare
+    from bierlab.experiment.sweep.runner import CSV, JSON, check_workers, prepare
 
+    check_workers(jobs, scheduler)
     with progress.shown() as advance:
         prepared = prepare(file, out, advance)
     backends = ", ".join(dict.fromkeys(point.settings["backend"] for point in prepared.points))

@@ -39,8 +39,7 @@ class Sweep:
     def run(
         self, *, jobs: int | None = None, scheduler: str | None = None, progress: Progress = _quiet
     ) -> SweepResults:
-        if jobs is not None and (scheduler or jobs < 1):
-            raise BadInput("--jobs must be 1 or more, and is for local cores, not --scheduler")
+        check_workers(jobs, scheduler)
         waiting = [point for point in self.points if point.key not in self.outcomes]
         # Labs come last, so that the other points are not held up each time one takes the machine.
         waiting.sort(key=lambda point: point.settings["backend"] in IN_MININET)
@@ -70,6 +69,13 @@ class Sweep:
             failed += outcome.results is None
             doing = f"{len(self.outcomes)} of {total} points" + f", {failed} failed" * bool(failed)
             progress(doing, len(self.outcomes) / total)
+
+
+def check_workers(jobs: int | None, scheduler: str | None) -> None:
+    if jobs is not None and (scheduler or jobs < 1):
+        raise BadInput("--jobs must be 1 or more, and is for local cores, not --scheduler")
+    if scheduler == "":  # An unset shell variable must not quietly stand for this machine.
+        raise BadInput("--scheduler is empty; give it an address or leave it out")
 
 
 def prepare(file: Path | str, out: Path | str | None = None, progress: Progress = _quiet) -> Sweep:
