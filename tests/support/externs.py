@@ -15,6 +15,7 @@ from bierlab.switch.entries import (
     Rates,
     TableEntry,
     Update,
+    WeightedAction,
 )
 from bierlab.switch.status import Refused
 from support import features
@@ -48,6 +49,15 @@ def profile_change(rng):
         TableEntry("by_same_selector", (word,), "", **target),
     ]
     return Update(change, rng.choices(entities, [3, 3, 1, 1, 1])[0])
+
+
+def action_set_change(rng):
+    actions = tuple(
+        WeightedAction(*call(rng), rng.randrange(1, 4)) for _ in range(rng.randrange(1, 4))
+    )
+    word = rng.randrange(4)
+    table, key = rng.choice([("by_selector", Lpm(word, 32)), ("by_same_selector", word)])
+    return Update(rng.choice(list(Change)), TableEntry(table, (key,), "", action_set=actions))
 
 
 def accepted(updates):

@@ -16,6 +16,7 @@ PORTS = 512
 DEFAULT_DROP_PORT = 511
 MAX_FRAME_BYTES = 16_000  # about the most that eBPF can grow a frame to
 MAX_ID = 32_767  # of a multicast group or a clone session, as on BMv2
+MAX_PRIORITY = 2**31 - 1
 MAX_REPLICAS = 65_536  # in all groups and sessions together
 SPARE = 512
 """Blocks that a pool has beyond its capacity, for replaced ones that a packet may still read."""

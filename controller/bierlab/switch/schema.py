@@ -14,11 +14,11 @@ from bierlab.switch.entries import (
     TableEntry,
     Ternary,
 )
+from bierlab.switch.layout import MAX_PRIORITY
 from bierlab.switch.status import Code, Refused
 
 T = TypeVar("T")
 Keyed = TableEntry | DirectCounter | DirectMeter
-MAX_PRIORITY = 2**31 - 1
 
 
 class Field(NamedTuple):

@@ -80,18 +80,18 @@ class TablePlanner:
         return KeyField(field["match_type"], bits, int(field["mask"] or "-1", 16) % (1 << bits))
 
     def _initial(self, table: Any, key: tuple[KeyField, ...]) -> tuple[Row, ...]:
-        """In the JSON the lowest priority wins, and in P4Runtime the highest."""
+        """In the JSON the lowest priority wins, or the first of equals. BMv2 reverses them so."""
         entries = sorted(table.get("entries", ()), key=lambda each: each.get("priority", 0))
-        ranked = layout.has_priorities(field.kind for field in key)
-        return tuple(
-            self._row(
-                table,
-                tuple(starmap(_match, zip(key, entry["match_key"], strict=True))),
-                len(entries) - rank if ranked else 0,
-                entry["action_entry"],
-            )
-            for rank, entry in enumerate(entries)
+        ranked, rows, priority = (
+            layout.has_priorities(f.kind for f in key),
+            [],
+            layout.MAX_PRIORITY + 1,
         )
+        for entry in entries:
+            priority = min(priority - 1, layout.MAX_PRIORITY - entry.get("priority", 0))
+            matches = tuple(starmap(_match, zip(key, entry["match_key"], strict=True)))
+            rows.append(self._row(table, matches, priority if ranked else 0, entry["action_entry"]))
+        return tuple(rows)
 
     def _row(self, table: Any, key: tuple[Match, ...], priority: int, call: Any) -> Row:
         action = self.actions[call["action_id"]]

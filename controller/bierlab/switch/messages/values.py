@@ -62,9 +62,10 @@ def _decode_match(field: Field, message: Any) -> Match:
         match = Range(from_bytes(field, part.low), from_bytes(field, part.high))
     else:
         return from_bytes(field, part.value)
-    if field.canonical(match) is None:
+    tolerated = field.kind == "range" and field.bits % 8  # BMv2 takes such a full range
+    if (canonical := field.canonical(match)) is None and not tolerated:
         raise Refused(f"{field.name} matches anything, so it must be left out")
-    return match
+    return canonical
 
 
 def encode_key(fields: Sequence[Field], key: Iterable[Match], matches: Any) -> None:

@@ -51,6 +51,10 @@ class Entities:
         update = change, entity = self.codec.decode_update(message)
         if isinstance(entity, TableEntry) and change is not Change.DELETE:
             self._write_table_entry(change, entity, message.entity.table_entry)
+        elif isinstance(entity, entries.CounterCell | DirectCounter) and change is Change.DELETE:
+            self.pipeline.write(
+                [Update(Change.MODIFY, entity._replace(packets=0, octets=0))]
+            )  # as on BMv2
         else:
             self.pipeline.write([update])
         self._notes.keep(update, message.entity)
@@ -99,6 +103,8 @@ class Entities:
         for table in self.pipeline.tables.values():
             if name and table.described.name != name:
                 continue
+            if key and query.priority and not table.described.has_priorities:
+                raise Refused(f"the entries of {table.described.name} have no priority")
             ages = table.described.has_timeouts and not query.is_default_action
             if query.HasField("time_since_last_hit") and not ages:
                 raise Refused(f"these entries of {table.described.name} cannot time out")
