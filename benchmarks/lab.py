@@ -36,7 +36,7 @@ def group_change(lab):
         seconds((lab.join, lab.leave)[turn % 2], GROUP, ["h9"]) for turn in range(CHANGES)
     )
     edges = {port.node for port in lab.topology.attachment.values()}
-    remotes = [f"{each.address}/{each.device_id}" for each in (lab.ask("remote", e) for e in edges)]
+    remotes = [f"{each.address}/{each.device_id}" for each in map(lab.rpc.supervisor.remote, edges)]
     bare_s = float(lab.exec(min(edges), [sys.executable, __file__, "--bare", *remotes]).stdout)
     lab.restart("controller")
     return f"{ours_s * 1e3:.2f} ms, {bare_s * 1e3:.2f} ms ({ours_s / bare_s:.1f}x)"

@@ -10,7 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from bierlab.backends.lab import iproute, linux
+from bierlab.backends.lab.system import iproute, linux
 from bierlab.control.p4runtime import P4RuntimeDevice
 from bierlab.topology.graph import Remote
 

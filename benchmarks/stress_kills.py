@@ -12,8 +12,8 @@ from pathlib import Path
 from unittest import mock
 
 from bierlab import BierlabError, Experiment, Lab, Results, RunFailed, run
-from bierlab.backends.lab import channel
 from bierlab.backends.lab.probe import Probe, send
+from bierlab.backends.lab.rpc import channel
 from support.processes import eventually, marked
 
 SMALL = "leaf-spine:leaves=2,hosts=2,spines=1"

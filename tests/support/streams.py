@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from itertools import pairwise
 from subprocess import PIPE
 
-from bierlab.backends.lab.flush import settled_link_bytes
-
 _SO_TIMESTAMPNS = 35
 _NUMBER = struct.Struct("!I")
 
@@ -58,7 +56,7 @@ class Stream:
     def __exit__(self, *_):
         self._stopping.set()
         self._thread.join()
-        settled_link_bytes(self._lab)
+        self._lab.settled_link_bytes()
         self._receive()
         for opened in (self._sender, *self._members):
             opened.close()

@@ -12,7 +12,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from bierlab.backends.lab import iproute, linux
+from bierlab.backends.lab.system import iproute, linux
 
 _CLONE_NEWNET, _ETH_P_ALL = 0x40000000, 3
 _SOL_PACKET, _AUXDATA, _IGNORE_OUTGOING, _SO_RCVBUFFORCE = 263, 8, 23, 33

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from bierlab.backends.diagnosis import diagnosis
 from bierlab.backends.hosts.pool import Pool
 from bierlab.backends.hosts.worker import GaveUp
-from bierlab.backends.lab import cpu
 from bierlab.backends.lab.client import Lab
-from bierlab.backends.lab.flush import settled_link_bytes
-from bierlab.backends.lab.panel import burst_bytes
+from bierlab.backends.lab.emulation.panel import burst_bytes
 from bierlab.backends.lab.spec import Counters
+from bierlab.backends.lab.system import cpu
 from bierlab.backends.network import Execution, Memory, Progress
 from bierlab.backends.standstill import Standstill
 from bierlab.errors import BierlabError, RunFailed
@@ -57,7 +56,7 @@ class Emulated:
         start_s = self.pool.start()
         self._wait(progress, start_s, bytes_before)
         after, events = self._read(), lab.events(start_s)
-        link_bytes = _growth(bytes_before, settled_link_bytes(lab))  # The last ACKs take a while.
+        link_bytes = _growth(bytes_before, lab.settled_link_bytes())  # The last ACKs take a while.
         outcomes = self.pool.finish(memories)
         own_bytes = sum(o.sent_bytes for o in outcomes) + self.conductor_bytes - conducted_before
         other_bytes = lab.counters().host_bytes - before.lab.host_bytes - own_bytes

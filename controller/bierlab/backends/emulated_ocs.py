@@ -9,8 +9,8 @@ from time import monotonic
 
 from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.circuits import rewire, route_over, wiring
-from bierlab.backends.lab.linux import readable
-from bierlab.backends.lab.panel import FRAME_BYTES
+from bierlab.backends.lab.emulation.panel import FRAME_BYTES
+from bierlab.backends.lab.system.linux import readable
 from bierlab.backends.switchboard import Log
 from bierlab.optical.circuits import Ends, circuits_of
 from bierlab.topology.graph import Link, Topology
@@ -78,7 +78,7 @@ class _ConductorThreads:
                 with self._lock:
                     for change in self._conductor.receive(frame, monotonic()):
                         self._changes.append(self._threads.submit(self._change, change))
-                    self._speak()
+                    self._send_frames()
 
     def _change(self, change: Change) -> None:
         try:
@@ -89,10 +89,10 @@ class _ConductorThreads:
             raise
         with self._lock:
             self._conductor.lit(change)
-            self._speak()
+            self._send_frames()
             self._log.darks_s.append((change, dark_s))
             self._log.carried_bytes.update(carried)
 
-    def _speak(self) -> None:
+    def _send_frames(self) -> None:
         for frame in self._conductor.frames():
             self._network.conductor_bytes += self._socket.send(frame)

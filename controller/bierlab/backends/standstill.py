@@ -16,9 +16,11 @@ class Standstill:
 
     def __init__(self, topology: Topology, dark_s: float) -> None:
         """`dark_s` is how long a change of circuits may hold everything up."""
-        ways: list[Link | Ocs] = [*topology.links, *topology.optical]
+        carriers: list[Link | Ocs] = [*topology.links, *topology.optical]
         frame_s = max(
-            CHUNK_BYTES * 8 / each.rate_bps + (each.delay_s or 0) for each in ways if each.rate_bps
+            CHUNK_BYTES * 8 / each.rate_bps + (each.delay_s or 0)
+            for each in carriers
+            if each.rate_bps
         )
         self._limit_s = _PATIENCE_S + _PATIENCE_FRAMES * frame_s + dark_s
         self._chunks, self._moved_s = -1, 0.0

@@ -26,7 +26,7 @@ def changing(name: str | None) -> Iterator["Lab"]:
     """Attach for a change of tables, and say afterwards which switches have not got it."""
     lab = attach(name)
     yield lab
-    if lost := ", ".join(lab.ask("control", "lost")):
+    if lost := ", ".join(lab.rpc.controller.lost()):
         print(f"not answering, and to be filled when back: {lost}", file=sys.stderr)
 
 

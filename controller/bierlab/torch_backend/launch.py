@@ -8,8 +8,8 @@ from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from typing import Any
 
-from bierlab.backends.lab import linux
 from bierlab.backends.lab.client import Lab
+from bierlab.backends.lab.system import linux
 from bierlab.errors import BadInput, RunFailed, unknown
 from bierlab.torch_backend import NAME, OVERRIDE
 
@@ -42,7 +42,7 @@ def launch(
 
     Returns when all have ended well. If one fails, the rest are stopped and RunFailed names it.
     """
-    from bierlab.backends.lab.nodes import interface_names  # Mininet is slow to import.
+    from bierlab.backends.lab.emulation.nodes import interface_names  # Mininet is slow to import.
     from bierlab.topology.graph import Port
 
     topology, interfaces = lab.topology, interface_names(lab.topology)

@@ -15,9 +15,9 @@ import numpy as np
 
 from bierlab.backends.hosts.ring import Ring
 from bierlab.backends.hosts.worker import exchange
+from bierlab.backends.lab.caller.enter import HOST_VARIABLE, LAB_VARIABLE
 from bierlab.backends.lab.client import Lab
-from bierlab.backends.lab.enter import HOST_VARIABLE, LAB_VARIABLE
-from bierlab.backends.lab.linux import readable
+from bierlab.backends.lab.system.linux import readable
 from bierlab.errors import BadInput
 from bierlab.torch_backend.member import OPS_A_CHANNEL, Member
 from bierlab.transport.agent import Frame, Report

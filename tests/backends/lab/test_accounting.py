@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from bierlab.backends.lab.accounting import COUNTER, Cells, with_accounting
-from bierlab.backends.lab.losses import Losses
+from bierlab.backends.lab.controller.accounting import COUNTER, Cells, with_accounting
+from bierlab.backends.lab.controller.losses import Losses
 from support import features, vectors
 
 CELLS = Cells.of(groups=2048, sessions=16, ports=65)

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from bierlab.backends.lab import linux
-from bierlab.backends.lab.child import Child
-from bierlab.backends.lab.panel import Panel
+from bierlab.backends.lab.emulation.panel import Panel
+from bierlab.backends.lab.system import linux
+from bierlab.backends.lab.system.child import Child
 from support.processes import eventually
 
 pytestmark = pytest.mark.mininet

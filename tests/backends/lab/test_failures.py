@@ -52,7 +52,7 @@ def test_an_allgather_finishes_exactly_while_the_links_are_cut_in_turn(lab):
 
 @pytest.mark.parametrize(("backups", "reached"), [(True, OTHERS), (False, ["h2", "h5", "h6"])])
 def test_only_backups_get_packets_through_before_new_routes(lab, backups, reached):
-    lab.ask("cut", "s1", "l2", backups)
+    lab.rpc.links.cut("s1", "l2", backups)
     assert sorted(send(lab, Probe("h1")).received.items()) == [(host, 1) for host in reached]
 
 
@@ -105,7 +105,7 @@ def test_a_restarted_controller_keeps_groups_and_cuts_and_drops_no_traffic(lab):
 
 
 def test_a_stopped_switch_holds_up_no_other_and_gets_the_changes_that_it_missed(any_lab):
-    any_lab.ask("stop", "l3")
+    any_lab.rpc.processes.stop("l3")
     try:
         any_lab.add_group(GROUP, ["h1"])
         any_lab.set_link("l1", "s1", False)

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from scapy.utils import rdpcap
 
-from bierlab.backends.lab import channel, needs
+from bierlab.backends.lab import needs
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.lab.probe import Probe, send
+from bierlab.backends.lab.rpc import channel
 from bierlab.errors import BadInput, RunFailed
 from bierlab.topology.load import load_topology
 from bierlab.wire.bier import BIER
@@ -90,13 +91,15 @@ def test_a_second_lab_is_silent_captures_its_links_and_stops_cleanly(
 def test_another_user_gets_no_answer(any_lab):
     script = """
 import os, socket, sys
-from bierlab.backends.lab import channel
+from bierlab.backends.lab.rpc import channel
+from bierlab.backends.lab.rpc.calls import Call
+from bierlab.backends.lab.rpc.interfaces import GroupsApi
 address = channel.address(sys.argv[1])
 os.setuid(65534)
 with socket.socket(socket.AF_UNIX) as connection:
     connection.connect(address)
     try:
-        channel.send(connection, ("add_group", ("239.1.1.1", ["h1"])))
+        channel.send(connection, Call(GroupsApi, "add", ("239.1.1.1", ["h1"]), {}))
         channel.receive(connection)
     except (EOFError, ConnectionError):
         print("refused", channel.running())
@@ -147,7 +150,7 @@ def test_a_missing_switch_is_named_and_nothing_falls_back(monkeypatch, tmp_path)
         Lab.start(SMALL, "bmv2")
 
 
-def test_a_switch_that_cannot_start_is_named_with_its_last_words(monkeypatch, tmp_path):
+def test_a_switch_that_cannot_start_is_named_with_its_last_line(monkeypatch, tmp_path):
     broken = tmp_path / needs.BMV2
     broken.write_text('#!/bin/sh\n[ "$1" = --help ] && exit\necho "no such library"; exit 3\n')
     broken.chmod(0o755)

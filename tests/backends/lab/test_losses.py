@@ -8,7 +8,6 @@ import pytest
 from scapy.layers.l2 import Ether
 
 from bierlab.backends.lab import needs
-from bierlab.backends.lab.flush import settled_link_bytes
 from bierlab.backends.lab.probe import Probe, send
 from bierlab.topology.load import load_topology
 from bierlab.wire.bier import BIER, Proto
@@ -29,7 +28,7 @@ def flood(lab, frames):
     with stalled(lab, "s1", 600):
         for _ in range(frames // 1000):
             lab.inject("h1", [frame(BIER(proto=Proto.OAM, bitstring=0b11111110))] * 1000)
-    grown = zip(lab.topology.arcs, before, settled_link_bytes(lab), strict=True)
+    grown = zip(lab.topology.arcs, before, lab.settled_link_bytes(), strict=True)
     got = sum(b - a for arc, a, b in grown if arc.src.node == "s1") // SIZE
     return got, lab.queue_drops() - drops
 
@@ -64,7 +63,7 @@ import socket, subprocess, sys
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from bierlab import Lab
-from bierlab.backends.lab import iproute
+from bierlab.backends.lab.system import iproute
 from bierlab.cli.lab_text import status_text
 
 MAC = "02:00:00:00:00:01"

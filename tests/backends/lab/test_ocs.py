@@ -89,11 +89,11 @@ def test_a_changing_circuits_ports_lose_their_carrier_and_others_do_not(rings):
         return sum("NO-CARRIER" in line for line in lines)
 
     plane = [arc for arc in wiring(rings).arcs if arc.link.ocs == "ocs1"]
-    rings.ask("emulate", "darken", plane, plane)
+    rings.rpc.emulation.darken(plane, plane)
     try:
         assert eventually(lambda: dark_ports() == 5)
     finally:
-        rings.ask("emulate", "light", plane)
+        rings.rpc.emulation.light(plane)
     assert dark_ports() == 0
 
 

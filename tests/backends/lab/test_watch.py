@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from bierlab.backends.lab import flush, watch
+from bierlab.backends.lab.caller import flush, watch
 from bierlab.backends.lab.probe import Probe, send
 from bierlab.errors import RunFailed
 from support.processes import eventually
@@ -39,7 +39,7 @@ def test_other_traffic_cannot_overflow_a_probes_capture(any_lab, monkeypatch):
     def flood():
         for _ in range(4):
             any_lab.inject("h4", [bytes(60)] * 1000)
-            flush.flush(any_lab, ["l2"])
+            flush.flush(any_lab.rpc.emulation, ["l2"])
 
     def tap_of_a_slow_watcher(*arguments, **options):
         flood()

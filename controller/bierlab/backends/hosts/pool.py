@@ -10,13 +10,14 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from socket import socket
 from time import monotonic
-from typing import Any
+from typing import TypeVar
 
 from bierlab.backends.hosts.worker import Job, Outcome, Status
 from bierlab.backends.network import Memory, Progress
 from bierlab.errors import RunFailed
 from bierlab.transport.agent import MakeAgent
 
+Message = TypeVar("Message")
 _NOTICE_S, _NOTICE_A_HOST_S = 0.02, 0.0005
 """How long before the common start the hosts are told of it."""
 _CHECK_EVERY_S = 0.5
@@ -56,15 +57,15 @@ class Pool:
 
     def load(self, agents: Sequence[MakeAgent], memories: Sequence[Memory]) -> None:
         for control, agent, memory in zip(self._names, agents, memories, strict=True):
-            with self._talking_to(control):
+            with self._naming_a_death(control):
                 control.send(Job(agent, len(memory)))
                 control.send_bytes(memory.data)
-        self.pids = [self._hear(control) for control in self._names]
+        self.pids = [self._receive(control, int) for control in self._names]
 
     def start(self) -> float:
         """Start all hosts at one instant, and return it, on the monotonic clock."""
         start_s = monotonic() + _NOTICE_S + _NOTICE_A_HOST_S * len(self._names)
-        self._tell_all(start_s)
+        self._send_to_all(start_s)
         return start_s
 
     def wait(self, progress: Progress, check: Callable[[], None]) -> None:
@@ -77,7 +78,7 @@ class Pool:
             ready = wait(list(names), _CHECK_EVERY_S)
             for control, host in names.items():
                 if control in ready:
-                    statuses[host], heard_s[host] = self._hear(control), monotonic()
+                    statuses[host], heard_s[host] = self._receive(control, Status), monotonic()
             if monotonic() - checked_s > _CHECK_EVERY_S:
                 checked_s = monotonic()
                 check()
@@ -87,28 +88,29 @@ class Pool:
 
     def finish(self, memories: Sequence[Memory]) -> list[Outcome]:
         """Stop the agents, and copy each host's buffer back."""
-        self._tell_all(None)
+        self._send_to_all(None)
         outcomes = []
         for control, memory in zip(self._names, memories, strict=True):
-            outcomes.append(self._hear(control))
-            with self._talking_to(control):
+            outcomes.append(self._receive(control, Outcome))
+            with self._naming_a_death(control):
                 control.recv_bytes_into(memory.data)
         return outcomes
 
-    def _tell_all(self, message: object) -> None:
+    def _send_to_all(self, message: float | None) -> None:
         for control in self._names:
-            with self._talking_to(control):
+            with self._naming_a_death(control):
                 control.send(message)
 
-    def _hear(self, control: Connection) -> Any:
-        with self._talking_to(control):
+    def _receive(self, control: Connection, expected: type[Message]) -> Message:
+        with self._naming_a_death(control):
             message = control.recv()
         if isinstance(message, RunFailed):
             raise message
+        assert isinstance(message, expected)
         return message
 
     @contextmanager
-    def _talking_to(self, control: Connection) -> Iterator[None]:
+    def _naming_a_death(self, control: Connection) -> Iterator[None]:
         try:
             yield
         except (EOFError, OSError):

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from time import monotonic, sleep
 from typing import NamedTuple
 
+from bierlab.backends.lab.caller.flush import flush
 from bierlab.backends.lab.client import Lab
-from bierlab.backends.lab.flush import flush
-from bierlab.backends.lab.ocs import Darkened
 from bierlab.errors import BadInput
 from bierlab.optical.circuits import (
     Ends,
@@ -48,10 +47,10 @@ def check_reconfig(reconfig_s: float) -> None:
 
 def wiring(lab: Lab) -> Topology:
     """The lab's graph with the circuits that are patched now, even in the middle of a run."""
-    topology: Topology = lab.ask("current_topology")
+    topology = lab.rpc.supervisor.topology()
     if not topology.optical:
         raise BadInput(f"{topology.name} has no optical switch; try `bierlab up railx`")
-    return with_circuits(topology, lab.ask("emulate", "circuits"))
+    return with_circuits(topology, lab.rpc.emulation.circuits())
 
 
 def set_circuits(lab: Lab, model: Topology, reconfig_s: float = RECONFIG_S) -> list[Round]:
@@ -68,9 +67,9 @@ def set_circuits(lab: Lab, model: Topology, reconfig_s: float = RECONFIG_S) -> l
         changes.append((removed, made, kept))
         standing = kept + made
         for circuits in kept, standing:
-            lab.ask("control", "prepare", with_circuits(topology, circuits))
+            lab.rpc.controller.prepare(with_circuits(topology, circuits))
     # A run that was killed may have left circuits dark.
-    lab.ask("emulate", "light", arcs_of(circuits_of(topology)))
+    lab.rpc.emulation.light(arcs_of(circuits_of(topology)))
     try:
         return [_change(lab, *change, reconfig_s) for change in changes]
     finally:
@@ -78,7 +77,7 @@ def set_circuits(lab: Lab, model: Topology, reconfig_s: float = RECONFIG_S) -> l
 
 
 def route_over(lab: Lab, circuits: Sequence[Link], routed: Topology | None = None) -> None:
-    lab.ask("set_circuits", circuits, routed)
+    lab.rpc.links.set_circuits(circuits, routed)
     vars(lab).pop("topology", None)
 
 
@@ -87,11 +86,11 @@ def rewire(
 ) -> tuple[float, dict[Ends, int]]:
     """Toggle the links, each dark for at least `reconfig_s`: the time, and what `old` carried."""
     old_arcs, new_arcs = arcs_of(old), arcs_of(new)
-    darkened: Darkened = lab.ask("emulate", "darken", old_arcs, new_arcs)
+    darkened = lab.rpc.emulation.darken(old_arcs, new_arcs)
     try:
         sleep(max(0, darkened.all_down_s + reconfig_s - monotonic()))
     finally:
-        lit_s = lab.ask("emulate", "light", new_arcs)
+        lit_s = lab.rpc.emulation.light(new_arcs)
     carried = zip(old_arcs, darkened.carried_bytes, strict=True)
     return lit_s - darkened.first_down_s, {(arc.src, arc.dst): count for arc, count in carried}
 
@@ -101,7 +100,7 @@ def _change(
 ) -> Round:
     start_s = monotonic()
     route_over(lab, kept)
-    flush(lab, {arc.src.node for arc in arcs_of(removed)})
+    flush(lab.rpc.emulation, {arc.src.node for arc in arcs_of(removed)})
     drain_s = monotonic() - start_s
     dark_s, _ = rewire(lab, removed, made, reconfig_s)
     lit_s = monotonic()

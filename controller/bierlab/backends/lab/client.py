@@ -11,22 +11,26 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from bierlab.backends.lab import channel, launch, linux
-from bierlab.backends.lab.spec import Counters, Identity, Status
+from bierlab.backends.lab.caller import flush, launch
+from bierlab.backends.lab.rpc import channel
+from bierlab.backends.lab.rpc.interfaces import Stubs
+from bierlab.backends.lab.spec import Counters, Status
+from bierlab.backends.lab.system import linux
 from bierlab.errors import BadInput
 
 if TYPE_CHECKING:
     from socket import socket as Socket
 
     from bierlab.backends.events import Event
-    from bierlab.backends.lab.watch import Watch
+    from bierlab.backends.lab.caller.watch import Watch
     from bierlab.backends.network import Hop
     from bierlab.control.describe import SwitchTables
     from bierlab.program import P4Program
     from bierlab.topology.graph import Topology
 
+_ENTER = "bierlab.backends.lab.caller.enter"
 _Lab = TypeVar("_Lab", bound="Lab")
 
 
@@ -39,9 +43,9 @@ class Lab:
     def __init__(self, name: str, process: subprocess.Popen[bytes] | None = None) -> None:
         self.name = name
         self._process = process
-        self.backend, self.p4_sha256, self.queue_bytes, self._deaths_seen = cast(
-            Identity, self.ask("identity")
-        )
+        self.rpc = Stubs(name)
+        identity = self.rpc.supervisor.identity()
+        self.backend, self.p4_sha256, self.queue_bytes, self._deaths_seen = identity
 
     @classmethod
     def start(
@@ -81,48 +85,49 @@ class Lab:
             if self._process:
                 self._process.wait()
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        """Call a public method of `supervisor.Supervisor`."""
-        return channel.request(self.name, method, *arguments)[0]
-
     # Looking
 
     @cached_property
     def topology(self) -> Topology:
         """The lab's graph, as it was when first asked for. `groups` is always today's."""
-        return cast("Topology", self.ask("current_topology"))
+        return self.rpc.supervisor.topology()
 
     def status(self) -> Status:
-        return cast(Status, self.ask("status"))
+        return self.rpc.supervisor.status()
 
     def check(self) -> None:
         """Raise RunFailed if a switch is stopped, or has died since we attached."""
-        self.ask("check", self._deaths_seen)
+        self.rpc.processes.check(self._deaths_seen)
 
     def link_bytes(self) -> list[int]:
         """For each of `topology.arcs`, the bytes delivered or lost; queue drops are left out."""
-        return list(self.ask("emulate", "link_bytes"))
+        return self.rpc.emulation.link_bytes()
+
+    def settled_link_bytes(self) -> list[int]:
+        """The same once nothing moves any more, or some hops later if traffic goes on."""
+        switches = [switch.name for switch in self.topology.switches]
+        return flush.settled_link_bytes(self.rpc.emulation, switches)
 
     def queue_drops(self) -> int:
         """The frames that found the queue of a link or a switch full."""
-        return int(self.ask("queue_drops"))
+        return self.rpc.supervisor.queue_drops()
 
     def counters(self) -> Counters:
-        return cast(Counters, self.ask("emulate", "counters"))
+        return self.rpc.emulation.counters()
 
     def events(self, since_s: float) -> list[Event]:
         """The faults that stood at this time of the monotonic clock, and all events since."""
-        return list(self.ask("events", since_s))
+        return self.rpc.supervisor.events(since_s)
 
     def drops(self) -> dict[str, dict[str, int]]:
         """For each switch that answers, the packets that it has dropped, by reason."""
-        return dict(self.ask("control", "all_drops"))
+        return self.rpc.controller.drops()
 
     def watch(self, ending: bytes = b"") -> closing[Watch]:
         """A context manager that sees every frame on every link, or those with this `ending`."""
-        from bierlab.backends.lab.watch import Watch
+        from bierlab.backends.lab.caller.watch import Watch
 
-        return closing(Watch(self, ending))
+        return closing(Watch(self.rpc.emulation, ending))
 
     def trace(self, host: str, frame: bytes) -> list[Hop]:
         """Send one frame from a host. Returns every frame that then crossed a link."""
@@ -134,25 +139,23 @@ class Lab:
 
     def tables(self, switch: str) -> SwitchTables:
         """What a switch holds now, with names for bits and ports, and its drops by reason."""
-        return cast("SwitchTables", self.ask("control", "tables", switch))
+        return self.rpc.controller.tables(switch)
 
     # Hosts
 
     def inject(self, host: str, frames: Iterable[bytes]) -> int:
         """Send Ethernet frames from a host. Returns `time.time_ns()` as the first left."""
-        return int(self.ask("emulate", "inject", host, list(frames)))
+        return self.rpc.emulation.inject(host, list(frames))
 
     def socket(self, host: str, ethertype: int) -> Socket:
         """A packet socket bound to the host's interface."""
-        return self._socket("packet_socket", host, ethertype)
+        return socket.socket(
+            fileno=self.rpc.emulation.packet_socket(host, ethertype).descriptors[0]
+        )
 
     def udp_socket(self, host: str) -> Socket:
         """An ordinary UDP socket of that host, not yet bound."""
-        return self._socket("udp_socket", host)
-
-    def _socket(self, *request: Any) -> Socket:
-        _, (descriptor,) = channel.request(self.name, "emulate", *request)
-        return socket.socket(fileno=descriptor)
+        return socket.socket(fileno=self.rpc.emulation.udp_socket(host).descriptors[0])
 
     def popen(
         self, host: str, command: Sequence[str], *, tied: bool = False, **options: Any
@@ -162,7 +165,7 @@ class Lab:
         If `tied`, it is killed when the calling thread ends.
         """
         folder = Path(options.pop("cwd", ".")).absolute()
-        enter = [sys.executable, "-m", "bierlab.backends.lab.enter", self.name, host, str(folder)]
+        enter = [sys.executable, "-m", _ENTER, self.name, host, str(folder)]
         tie = linux.DYING_WITH_PARENT if tied else ()
         return subprocess.Popen([*tie, *enter, *command], cwd="/", **options)
 
@@ -176,19 +179,19 @@ class Lab:
     # Changes. Each returns once the tables are in place.
 
     def groups(self) -> dict[str, tuple[str, ...]]:
-        return dict(self.ask("groups"))
+        return self.rpc.groups.all()
 
     def add_group(self, address: str, members: Iterable[str] = ()) -> None:
-        self.ask("add_group", address, list(members))
+        self.rpc.groups.add(address, list(members))
 
     def join(self, address: str, hosts: Iterable[str]) -> None:
-        self.ask("join", address, list(hosts))
+        self.rpc.groups.join(address, list(hosts))
 
     def leave(self, address: str, hosts: Iterable[str]) -> None:
-        self.ask("leave", address, list(hosts))
+        self.rpc.groups.leave(address, list(hosts))
 
     def remove_group(self, address: str) -> None:
-        self.ask("remove_group", address)
+        self.rpc.groups.remove(address)
 
     def set_link(
         self, a: str, b: str, up: bool, *, backups: bool = True, reconverge_after_s: float = 0
@@ -198,19 +201,19 @@ class Lab:
         After a cut the controller turns on `backups`, and computes new routes a delay later.
         """
         if up:
-            self.ask("mend", a, b)
+            self.rpc.links.mend(a, b)
         else:
-            self.ask("cut", a, b, backups)
+            self.rpc.links.cut(a, b, backups)
         try:
             time.sleep(reconverge_after_s)
         finally:
-            unreachable = self.ask("control", "reconverge")
-        return list(unreachable)
+            unreachable = self.rpc.controller.reconverge()
+        return unreachable
 
     def set_loss(self, a: str, b: str, loss: float) -> None:
         """Lose this share of the frames, in each direction."""
-        self.ask("set_loss", a, b, loss)
+        self.rpc.links.set_loss(a, b, loss)
 
     def restart(self, process: str) -> None:
         """Kill a switch, or `controller`, and start it afresh."""
-        self.ask("restart", process)
+        self.rpc.processes.restart(process)

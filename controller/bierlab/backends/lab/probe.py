@@ -7,40 +7,21 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
+from bierlab.backends.lab.spec import Bits, Probe
 from bierlab.errors import BadInput
 
 if TYPE_CHECKING:
     from bierlab.backends.lab.client import Lab
-    from bierlab.backends.lab.tap import Arrival
+    from bierlab.backends.lab.system.tap import Arrival
 
-DISCARD_PORT = 9
+__all__ = ["Bits", "Crossing", "Delivery", "Probe", "ping", "send", "trace"]
 _MARK_BYTES = 8
 _BIER_ETHERTYPE = b"\xab\x37"
 Copies = dict[str, int]
 """By host."""
-
-
-class Probe(NamedTuple):
-    source: str
-    receivers: Sequence[str] = ()
-    """Hosts, or one group's address. With none, every other host."""
-    entropy: int = 0
-    bsl: int = 256
-    sub_domain: int = 0
-    te: bool = False
-    """Whether to follow a BIER-TE tree from the controller."""
-    ttl: int = 64
-    port: int = DISCARD_PORT
-
-
-class Bits(NamedTuple):
-    si: int
-    bitstring: int
-    names: list[str]
-    ttl: int
 
 
 class Crossing(NamedTuple):
@@ -86,7 +67,7 @@ def send(lab: Lab, probe: Probe, text: str = "", count: int = 1) -> Delivery:
 def trace(lab: Lab, probe: Probe) -> Delivery:
     """Send one packet and report every link that it crossed, with its bitstring there."""
     receivers, arrivals = _observe(lab, probe, b"", 1)
-    headers = _ask(lab, "read", [arrival.frame for arrival in arrivals])
+    headers = lab.rpc.controller.read_bits([arrival.frame for arrival in arrivals])
     crossings = [
         Crossing(arc.src.node, arc.dst.node, bits)
         for (arc, _, _), bits in zip(arrivals, headers, strict=True)
@@ -98,8 +79,9 @@ def trace(lab: Lab, probe: Probe) -> Delivery:
 def ping(lab: Lab, probe: Probe) -> dict[str, float | None]:
     """Each receiver's round trip in seconds, or None, less the time that it took to answer."""
     mark = _mark()
-    receivers, requests = _ask(lab, "build", probe, mark)
-    replies = _ask(lab, "replies", probe, {host: mark + host.encode() + mark for host in receivers})
+    receivers, requests = lab.rpc.controller.probe_frames(probe, mark)
+    payloads = {host: mark + host.encode() + mark for host in receivers}
+    replies = lab.rpc.controller.reply_frames(probe, payloads)
     held_ns: dict[str, int] = {}
     round_trips_s: dict[str, float] = {}
     with lab.watch(mark) as watch:
@@ -120,7 +102,7 @@ def ping(lab: Lab, probe: Probe) -> dict[str, float | None]:
 
 def _observe(lab: Lab, probe: Probe, text: bytes, count: int) -> tuple[list[str], list[Arrival]]:
     mark = _mark()
-    receivers, frames = _ask(lab, "build", probe, text + b" " + mark)
+    receivers, frames = lab.rpc.controller.probe_frames(probe, text + b" " + mark)
     arrivals: list[Arrival] = []
     with lab.watch(mark) as watch:
         for _ in range(count):
@@ -133,7 +115,7 @@ def copies_by_host(lab: Lab, arrivals: Iterable[Arrival]) -> tuple[Copies, Copie
     """The frames that hosts would take, and the BIER frames that lack their host's bit."""
     copies = Counter((each.arc.dst.node, each.frame) for each in arrivals if each.at_host)
     bier = list({frame for _, frame in copies if frame[12:14] == _BIER_ETHERTYPE})
-    headers = dict(zip(bier, _ask(lab, "read", bier) if bier else (), strict=True))
+    headers = dict(zip(bier, lab.rpc.controller.read_bits(bier) if bier else (), strict=True))
     received, unaddressed = Counter[str](), Counter[str]()
     for (host, frame), count in copies.items():
         bits = headers.get(frame)
@@ -143,7 +125,3 @@ def copies_by_host(lab: Lab, arrivals: Iterable[Arrival]) -> tuple[Copies, Copie
 
 def _mark() -> bytes:
     return os.urandom(_MARK_BYTES).hex().encode()
-
-
-def _ask(lab: Lab, function: str, *arguments: Any) -> Any:
-    return lab.ask("control", "probing", function, *arguments)

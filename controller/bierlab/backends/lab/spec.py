@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from bierlab.backends.lab.cpu import CpuTime
+    from bierlab.backends.lab.system.cpu import CpuTime
     from bierlab.program import P4Program
     from bierlab.topology.graph import Topology
 
@@ -17,6 +18,7 @@ REMOTE = "remote"
 CONTROLLER = "controller"
 LOST_ON_LINK = "lost_on_link_to_"
 """With a neighbour's name, a reason among a switch's drops."""
+DISCARD_PORT = 9
 HOST_MTU = 4600
 ADDED_BYTES = 44 + 16
 """The BIER header that an edge switch puts before an IPv4 packet, and a backup tunnel's."""
@@ -98,3 +100,32 @@ class Status(NamedTuple):
     deaths: list[str]
     interfaces: list[str]
     """What is wrong with each that someone has taken down or deleted."""
+
+
+class Darkened(NamedTuple):
+    """Times are on the monotonic clock, which all processes share."""
+
+    first_down_s: float
+    all_down_s: float
+    carried_bytes: list[int]
+    """By each old arc, since it was made."""
+
+
+class Probe(NamedTuple):
+    source: str
+    receivers: Sequence[str] = ()
+    """Hosts, or one group's address. With none, every other host."""
+    entropy: int = 0
+    bsl: int = 256
+    sub_domain: int = 0
+    te: bool = False
+    """Whether to follow a BIER-TE tree from the controller."""
+    ttl: int = 64
+    port: int = DISCARD_PORT
+
+
+class Bits(NamedTuple):
+    si: int
+    bitstring: int
+    names: list[str]
+    ttl: int

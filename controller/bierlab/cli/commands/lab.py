@@ -24,8 +24,8 @@ def up(
 ) -> None:
     """Start a lab that stays up until `bierlab down`. Returns once it forwards."""
     from bierlab.backends.defaults import LINK_DEFAULTS
+    from bierlab.backends.lab.caller.launch import choose_backend
     from bierlab.backends.lab.client import Lab
-    from bierlab.backends.lab.launch import choose_backend
     from bierlab.cli.lab_text import status_text
     from bierlab.errors import BadInput
     from bierlab.program import compile_p4
@@ -47,7 +47,8 @@ def up(
 @app.command()
 def down(name: Name = None) -> None:
     """Stop a lab, and everything that runs in it."""
-    from bierlab.backends.lab import channel, launch
+    from bierlab.backends.lab.caller import launch
+    from bierlab.backends.lab.rpc import channel
 
     launch.stop(channel.choose(name))
 
@@ -81,8 +82,8 @@ def exec_(
     """
     import os
 
-    from bierlab.backends.lab.channel import choose
-    from bierlab.backends.lab.enter import enter
+    from bierlab.backends.lab.caller.enter import enter
+    from bierlab.backends.lab.rpc.channel import choose
     from bierlab.torch_backend.launch import backend_variable, launch
 
     if host.lower() == "all" or "," in host:
@@ -95,7 +96,7 @@ def exec_(
 @app.command()
 def prompt(name: Name = None) -> None:
     """Mininet's prompt. The lab stays up when you leave it."""
-    from bierlab.backends.lab import interactive
+    from bierlab.backends.lab.terminal import interactive
 
     raise typer.Exit(interactive.prompt(attach(name)))
 
@@ -107,7 +108,7 @@ def shell(
     name: Name = None,
 ) -> None:
     """p4runtime-shell on one switch, read-only unless --write is given."""
-    from bierlab.backends.lab import interactive
+    from bierlab.backends.lab.terminal import interactive
 
     raise typer.Exit(interactive.shell(attach(name), switch, write=write))
 

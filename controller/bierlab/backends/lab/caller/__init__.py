@@ -1,0 +1,1 @@
+"""What runs in the caller's process: starting, entering and watching a lab."""

@@ -1,0 +1,1 @@
+"""The hosts, links and switches, which the supervisor makes and changes."""

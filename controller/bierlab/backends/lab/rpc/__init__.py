@@ -1,0 +1,1 @@
+"""Typed calls between a lab's processes."""

@@ -1,0 +1,1 @@
+"""The process that holds a lab together, and answers its clients."""

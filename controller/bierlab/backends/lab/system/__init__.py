@@ -1,0 +1,1 @@
+"""Linux's processes, sockets and interfaces."""

@@ -1,0 +1,1 @@
+"""Interactive programs on a lab that is up."""
