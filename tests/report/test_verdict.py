@@ -16,6 +16,7 @@ def result(algo, completion_s, **rest):
         ((1.06, 0.07), (1, 0), "time level with ring (60"),
         ((1, 0), (1.06, 0.01), "time 1.06x faster than ring;"),
         ((1, 0.5), (1.06, 0), "time 1.06x faster than ring;"),
+        ((1, 0), (2, 1), "time undecided against ring (1 s apart"),
         ((1.5, 0.1), (1, 0), "time 1.50x slower than ring;"),
     ],
 )

@@ -81,10 +81,16 @@ class Emulated:
 
     def _wait(self, progress: Progress, start_s: float, bytes_before: Sequence[int]) -> None:
         lab, standstill = self.lab, Standstill(self.topology, self.dark_s)
+
+        def advance(chunks: int) -> None:
+            try:
+                standstill.check(chunks, monotonic())
+            except RunFailed as failure:
+                raise GaveUp(str(failure)) from None
+            progress(chunks)
+
         try:
-            self.pool.wait(
-                lambda chunks: progress(standstill.check(chunks, monotonic())), lab.check
-            )
+            self.pool.wait(advance, lab.check)
         except GaveUp as failure:
             lab.check()
             drops = {

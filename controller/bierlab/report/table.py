@@ -9,6 +9,8 @@ from bierlab.report.results import Event, Result, Results
 from bierlab.units import format_size, format_time
 
 _LEVEL = "level with"
+_CLOSE = 1.15
+"""Noise that could hide a wider gap shows no tie either."""
 _EVENTS_SHOWN = 6
 HEADINGS = (
     "size",
@@ -119,7 +121,9 @@ def _on_time(ours: Result, theirs: Result) -> str:
     gap_s = slower.completion_s - faster.completion_s
     compared = _compare(theirs.completion_s / ours.completion_s, "faster than", "slower than")
     if compared != _LEVEL and gap_s <= slower.noise_s:
-        return f"{_LEVEL} {theirs.algo} ({format_time(gap_s)} apart, within the noise)"
+        close = slower.completion_s < _CLOSE * faster.completion_s
+        outcome = _LEVEL if close else "undecided against"
+        return f"{outcome} {theirs.algo} ({format_time(gap_s)} apart, within the noise)"
     return f"{compared} {theirs.algo}"
 
 

@@ -39,7 +39,7 @@ class Status(NamedTuple):
 
 
 class GaveUp(RunFailed):
-    """An agent's own failure: its host runs, and has its interface."""
+    """The run got nowhere, although the hosts run and have their interfaces."""
 
 
 class Outcome(NamedTuple):
@@ -121,7 +121,8 @@ def _host(packets: int, commands: int) -> None:
         except RunFailed as failure:
             control.send(GaveUp(str(failure)))
         except OSError as error:  # If it is the driver that has gone, this send fails too.
-            cause = f"a host lost its interface ({error.strerror}); has the lab been stopped?"
+            cause = f"a host lost its interface ({error.strerror}); has it been taken down, or has "
+            cause += "the lab been stopped?"
             control.send(RunFailed(cause))
 
 

@@ -54,6 +54,8 @@ class Links(LinksApi):
         cables = [link for link in state.wiring.links if not link.ocs]
         wiring = replace(state.wiring, links=(*cables, *circuits))
         controller.set_topology(replace(routed or wiring, groups=dict(state.groups)))
+        if wiring.links != state.wiring.links:
+            self._journal.note("circuits", "circuits", "routes move to other circuits")
         state.wiring = wiring
         if state.emulation:
             state.emulation.topology = wiring
