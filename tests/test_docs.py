@@ -58,7 +58,7 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
     try:
         for step in steps(page):
             if "--name" in options(step[2:]) and (step[2] != "run" or "--name" in step):
-                step = [*step[: len(path(step[2:])[0]) + 2], "--name", lab, *renamed(step, lab)]
+                step = [*step[: len(path(step[2:])[0]) + 2], "--name", lab, *unnamed(step)]
             if step[-1] == "&":
                 jobs.append(subprocess.Popen([sys.executable, *step[:-1]], cwd=tmp_path))
                 continue
@@ -90,11 +90,12 @@ def options(words):
     return {option for parameter in path(words)[1].params for option in parameter.opts} | {"--help"}
 
 
-def renamed(step, lab):
-    """A command's arguments, for a lab of this test's own: the reader may have one up."""
+def unnamed(step):
+    """A command's arguments without its lab: the reader may have one of that name up."""
     arguments = step[len(path(step[2:])[0]) + 2 :]
     if "--name" in arguments:
-        arguments[arguments.index("--name") + 1] = lab
+        at = arguments.index("--name")
+        del arguments[at : at + 2]
     return arguments
 
 

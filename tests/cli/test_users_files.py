@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 from bierlab.backends.pcap import Captures
 from bierlab.cli.main import main
@@ -102,6 +103,8 @@ def test_figures_of_two_reports_are_never_mixed(bierlab):
     first = min(Path("out").glob("*.svg"))
     for suffix in (".svg", ".pdf"):
         shutil.copy(first.with_suffix(suffix), f"out/9-time{suffix}")
-    assert "figures of another report, such as 9-time.svg" in bierlab(command)
+        Figure().savefig(f"out/8-mine{suffix}")
+    assert bierlab(command) == ""
+    assert sorted(path.name for path in Path("out").glob("[89]*")) == ["8-mine.pdf", "8-mine.svg"]
     first.write_text("<svg>my own</svg>")
     assert "the file there is not" in bierlab(command)

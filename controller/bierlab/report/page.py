@@ -61,7 +61,7 @@ def write_report(
     files: dict[Path, str | bytes] = {page: html}
     if folder:
         folder.mkdir(exist_ok=True)
-        _check_figures(folder, gallery.files)
+        _make_room(folder, gallery.files)
         files = {folder / name: image for name, image in gallery.files.items()} | files
     for file, content in files.items():
         write_whole(file, content)
@@ -81,17 +81,21 @@ def _check_new_folder(folder: Path) -> None:
     check_writable(folder)
 
 
-def _check_figures(folder: Path, names: Collection[str]) -> None:
-    """A paper may use an earlier report's figures, so they are neither mixed in nor removed."""
+def _make_room(folder: Path, names: Collection[str]) -> None:
+    """Remove an earlier report's figures that these would not replace, and no one else's."""
     for name in names:
         check_ours(folder / name, _FIGURE_MARK)
-    for path in sorted(folder.iterdir()):
-        left_over = path.name not in names and _FIGURE_NAME.fullmatch(path.name)
-        if left_over and path.with_suffix(".pdf").exists() and has_mark(path, _FIGURE_MARK):
-            raise BadInput(
-                f"cannot save figures in {folder}: it holds figures of another report, such as "
-                f"{path.name}; remove them, or name a new folder"
-            )
+    for svg in folder.glob("*.svg"):
+        pair = svg, svg.with_suffix(".pdf")
+        if svg.name not in names and _FIGURE_NAME.fullmatch(svg.name) and all(map(_is_ours, pair)):
+            for path in pair:
+                path.unlink()
+
+
+def _is_ours(figure: Path) -> bool:
+    """Matplotlib dates a figure unless it is told not to, as `render` tells it."""
+    dated = rb"<dc:date>|/CreationDate"
+    return figure.is_file() and has_mark(figure, _FIGURE_MARK) and not has_mark(figure, dated)
 
 
 def _html(runs: Sequence[Results], failed: Sequence[Failure], gallery: _Gallery) -> str:
