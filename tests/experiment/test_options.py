@@ -36,7 +36,7 @@ OTHER_VALUES = {
     "model": ["mixtral"],
     "trace": ["granite"],
     "trace_fields": ["absent=token"],
-    "trace_axes": ["tokens,absent"],
+    "trace_axes": ["absent"],
     "keep_warm_up": [True],
     "layer": [12],
     "experts": [16],
