@@ -11,7 +11,7 @@ import pytest
 from p4.v1 import p4runtime_pb2 as pb
 
 from bierlab.control.p4runtime import P4RuntimeDevice
-from bierlab.errors import RunFailed
+from bierlab.errors import BadInput, RunFailed
 from bierlab.switch.entries import (
     Change,
     CounterCell,
@@ -48,7 +48,7 @@ SIOCSIFFLAGS = 0x8914
 RATES = Rates(10**6, 20, 2 * 10**6, 40)
 INSERTED = [
     ProfileMember("paths", 1, "answer", (1,)),
-    ProfileGroup("paths", 1, (GroupMember(1),), 4),
+    ProfileGroup("paths", 1, (GroupMember(1, 2),), 4),
     TableEntry("policed", (1,), "police"),
     TableEntry("by_selector", (Lpm(0, 8),), "", group=1),
     TableEntry("ageing", (7,), "NoAction", idle_timeout_ns=10**12),
@@ -112,7 +112,7 @@ def test_each_kind_of_entity_is_fetched_as_it_was_written(server, device):
     assert device.fetch(DigestConfig) == []
     device.write(inserts(INSERTED) + modifies(modified))
     for entity in INSERTED + modified:
-        assert entity in device.fetch(type(entity))
+        assert device.fetch(type(entity)).count(entity) == 1
         assert entity in device.fetch(type(entity), entity[0], getattr(entity, "cell", None))
     assert device.default_entry("ageing") == TableEntry("ageing", (), "NoAction")
     device.write(modifies([MeterCell("by_packets", None, RATES)]))
@@ -176,6 +176,11 @@ def test_an_action_is_left_out_while_the_link_that_it_watches_is_down(switch):
     actions = WeightedAction("answer", (5,)), WeightedAction("answer", (6,), watch_port=2)
     entry = TableEntry("by_selector", (None,), "", action_set=actions)
 
+    def set_link(is_up):
+        fcntl.ioctl(lab.ends[2], SIOCSIFFLAGS, struct.pack("16sH22x", b"h2", is_up))
+        lab.ends[2].getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)  # which clears it
+        time.sleep(0 if switch == BUILTIN else 1.1)  # the kernel may take a second to tell the peer
+
     def answers():
         frames = (command(Op.SELECTOR, wide=n * 77777) for n in range(20))
         return {answer(lab.exchange(1, frame, 1)[0][1]).value for frame in frames}
@@ -184,15 +189,28 @@ def test_an_action_is_left_out_while_the_link_that_it_watches_is_down(switch):
         wired([1, 2], "--no-p4", command=switch) as lab,
         P4RuntimeDevice(Remote(lab.address), EXTERNS) as device,
     ):
+        set_link(0)
         device.write(inserts([entry]))
         assert device.fetch(TableEntry, "by_selector") == [entry]
-        for is_up, expected in (1, {5, 6}), (0, {5}), (1, {5, 6}):
-            fcntl.ioctl(lab.ends[2], SIOCSIFFLAGS, struct.pack("16sH22x", b"h2", is_up))
-            lab.ends[2].getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)  # which clears it
+        assert device.fetch(ProfileMember) == device.fetch(ProfileGroup) == []
+        changes = [(1, {5, 6}), (0, {5})] * (switch == BUILTIN)  # BMv2 looks at a port only once
+        for is_up, expected in [(0, {5}), *changes]:
+            set_link(is_up)
             deadline_s = time.monotonic() + 10
             while answers() != expected:
                 assert time.monotonic() < deadline_s
                 time.sleep(0.05)
+
+
+def test_a_running_switch_explains_a_frame_unless_it_is_bmv2(server, device):
+    local, frame = features.in_user_space(EXTERNS), command(Op.SELECTOR, wide=1 << 79)
+    for switch in (device, local):
+        switch.write(inserts(INSERTED))
+    if server[0] == "bmv2":
+        with pytest.raises(BadInput, match="cannot explain a frame"):
+            device.explain(2, frame)
+    else:
+        assert device.explain(2, frame) == local.explain(2, frame)
 
 
 def test_digests_are_gathered_by_size_and_time_and_held_back_until_the_ack_timeout():

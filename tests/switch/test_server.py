@@ -7,10 +7,12 @@ import pytest
 
 from bierlab.errors import BadInput
 from bierlab.switch import program, server
+from bierlab.switch.datapath import Datapath, Settings
 from bierlab.switch.program import Program
 from bierlab.switch.status import Code, Refused
 from bierlab.switch.target import Target
-from support.features import FEATURES, Op, ask, in_user_space
+from support.externs import EXTERNS
+from support.features import FEATURES, Op, ask, in_user_space, need_ebpf
 
 
 @pytest.mark.parametrize(
@@ -64,6 +66,18 @@ def test_what_cannot_be_run_is_refused_by_name_before_any_packet(old, new, name)
     with pytest.raises(Refused, match=name) as refusal:
         Target(Program(FEATURES.bmv2_json.replace(old, new), FEATURES.p4info_text))
     assert refusal.value.code == Code.UNIMPLEMENTED
+
+
+def test_a_program_that_is_beyond_ebpf_runs_in_user_space_and_the_switch_says_why():
+    need_ebpf()
+    document, said = json.loads(EXTERNS.bmv2_json), []
+    (command,) = (kind for kind in document["header_types"] if kind["name"] == "command_t")
+    command["fields"][-1][1] = 2048  # a value set compares it whole
+    wide = Program(json.dumps(document), "")
+    assert isinstance(Datapath(Settings({}, "auto", None, 511), said.append).prepare(wide), Target)
+    assert said == ["not using eBPF: the program needs more stack than eBPF has"]
+    with pytest.raises(Refused, match="more stack than eBPF has; use --datapath user"):
+        Datapath(Settings({}, "ebpf", None, 511), said.append).prepare(wide)
 
 
 def test_a_program_that_declares_too_much_memory_is_refused():

@@ -102,6 +102,22 @@ def test_the_highest_priority_wins_among_ternary_range_and_optional_matches(make
         assert ask(switch, Op.MASKED, **fields) == best
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [(Ternary(1, 1), None, None), (Ternary(2, 2), None, None)],
+        [(None, Range(0, 5), None), (None, Range(0, 6), None)],
+    ],
+)
+def test_the_older_of_two_entries_of_one_priority_wins_as_on_bmv2(keys, order):
+    switch = in_user_space()
+    switch.write(
+        inserts(TableEntry("by_mask", k, "answer", (n,), 1) for n, k in enumerate(keys[::order], 1))
+    )
+    assert ask(switch, Op.MASKED, wide=3) == 1
+
+
 REFUSED = [
     (Change.INSERT, ENTRIES[0], Code.ALREADY_EXISTS),
     (Change.MODIFY, TableEntry("by_word", (9,), "drop"), Code.NOT_FOUND),

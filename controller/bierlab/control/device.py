@@ -6,6 +6,7 @@ from typing import Protocol, cast
 
 from bierlab.switch.entries import Change, E, Entry, TableEntry, Update
 from bierlab.switch.entries import identity as identity
+from bierlab.switch.explain.steps import Explanation
 
 
 class Device(Protocol):
@@ -24,6 +25,8 @@ class FullDevice(Device, Protocol):
     def fetch(self, kind: type[E], name: str = "", cell: int | None = None) -> list[E]: ...
 
     def default_entry(self, table: str) -> TableEntry: ...
+
+    def explain(self, port: int, frame: bytes) -> Explanation: ...
 
 
 Tables = dict[Hashable, Entry]

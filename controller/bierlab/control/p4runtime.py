@@ -11,7 +11,7 @@ from p4.v1 import p4runtime_pb2
 
 from bierlab.control import encoding
 from bierlab.control.connection import BATCH_UPDATES, Connection, cause, codes
-from bierlab.errors import RunFailed
+from bierlab.errors import BadInput, RunFailed
 from bierlab.program import P4Program
 from bierlab.switch.entries import (
     CounterCell,
@@ -20,16 +20,25 @@ from bierlab.switch.entries import (
     Entry,
     MeterCell,
     Notice,
+    ProfileGroup,
+    ProfileMember,
     TableEntry,
     Update,
 )
-from bierlab.switch.messages import stream
+from bierlab.switch.explain.steps import Explanation
+from bierlab.switch.messages import explaining, stream
 from bierlab.switch.schema import named
 from bierlab.switch.status import Code
 from bierlab.topology.graph import Remote
 
 _DEADLINE_S = 60
 _PROBE_DEADLINE_S = 5
+_MEANS_NONE: dict[type, Code] = {
+    DigestConfig: Code.NOT_FOUND,
+    ProfileMember: Code.INVALID_ARGUMENT,
+    ProfileGroup: Code.INVALID_ARGUMENT,
+}
+"""What BMv2 ends a Read with at a digest that has no config, or a profile that has action sets."""
 
 
 class P4RuntimeDevice:
@@ -91,9 +100,10 @@ class P4RuntimeDevice:
     def fetch(self, kind: type[E], name: str = "", cell: int | None = None) -> list[E]:
         """All entities of a kind, those of the object `name`, or one cell of that array."""
         queries = self._codec.queries(kind, name, cell)
-        if kind is DigestConfig:  # one that has no config is an error, which ends BMv2's Read
-            return [each for query in queries for each in self._read([query], Code.NOT_FOUND)]
-        return self._read(queries)
+        if kind not in _MEANS_NONE:
+            return self._read(queries)
+        found = (each for query in queries for each in self._read([query], _MEANS_NONE[kind]))
+        return list(dict.fromkeys(found))  # BMv2 repeats a member for each unit of weight
 
     def default_entry(self, table: str) -> TableEntry:
         return cast(TableEntry, self._read([self._codec.encode(TableEntry(table, (), ""))])[0])
@@ -101,6 +111,20 @@ class P4RuntimeDevice:
     def counter(self, name: str) -> dict[int, tuple[int, int]]:
         cells = self.fetch(CounterCell, name)
         return {each.cell or 0: (each.packets, each.octets) for each in cells if each.packets}
+
+    def explain(self, port: int, frame: bytes) -> Explanation:
+        """What would become of `frame` on `port`. Only the built-in switch can say."""
+        call = self._client.channel.unary_unary(f"/{explaining.SERVICE}/{explaining.METHOD}")
+        request = explaining.encode_request(self.remote.device_id, port, frame)
+        with self._failing("get an explanation from"):
+            try:
+                return Explanation.from_json(call(request, _DEADLINE_S))
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.UNIMPLEMENTED:
+                    raise
+        raise BadInput(
+            f"the switch at {self.remote.address} cannot explain a frame; use the built-in one"
+        )
 
     def send_packet(self, payload: bytes, **metadata: int) -> None:
         """A packet-out. The names are those of the program's `packet_out` header."""

@@ -2,7 +2,7 @@
 
 import struct
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 ARGUMENTS = 3
 """How many words each function of a pipeline takes."""
@@ -29,6 +29,28 @@ class Map(IntEnum):
 class NativeCode(NamedTuple):
     object_file: bytes
     scratch_bytes: int
+
+
+class Event(NamedTuple):
+    """A point in a program at which a recording pipeline leaves a note."""
+
+    kind: str
+    name: str
+    file: str = ""
+    line: int = 0
+    parts: tuple[Any, ...] = ()
+    """How to find a table's key or an action's parameters."""
+
+
+class Legend(NamedTuple):
+    """How to read a recording pipeline's notes."""
+
+    events: tuple[Event, ...]
+    fields: dict[str, tuple[int, int]]
+    """Each one's first bit in a packet, and its width."""
+    errors: dict[int, str]
+    packet_bytes: int
+    most_notes: int
 
 
 class KernelCode(NamedTuple):

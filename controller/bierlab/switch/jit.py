@@ -35,7 +35,7 @@ def target_machine() -> Any:
 
 class Loaded:
     def __init__(self, code: NativeCode) -> None:
-        self.scratch_bytes = code.scratch_bytes
+        self.scratch_bytes = (code.scratch_bytes + 7) // 8 * 8
         for name in IMPORTS:
             address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p)
             binding.add_symbol(name, address.value)

@@ -17,7 +17,7 @@ from bierlab.errors import BadInput
 from bierlab.files import cache_folder, write_whole
 from bierlab.locks import locked
 from bierlab.switch.agreement import agreed
-from bierlab.switch.compiled import KernelCode
+from bierlab.switch.compiled import KernelCode, Legend
 from bierlab.switch.jit import Loaded
 from bierlab.switch.layout import Layout
 from bierlab.switch.schema import Schema
@@ -42,6 +42,11 @@ class Program:
     @cached_property
     def loaded(self) -> Loaded:
         return Loaded(_cached(_compile, "native", self._json))
+
+    @cached_property
+    def recorder(self) -> tuple[Loaded, Legend]:
+        code, legend = _cached(_compile, "recorder", self._json)
+        return Loaded(code), legend
 
     @cached_property
     def kernel_code(self) -> KernelCode:

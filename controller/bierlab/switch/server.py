@@ -14,6 +14,7 @@ from bierlab.errors import BadInput
 from bierlab.files import read_text
 from bierlab.switch.datapath import Datapath, Settings, why_not_ebpf
 from bierlab.switch.layout import DEFAULT_DROP_PORT, PORTS
+from bierlab.switch.messages import explaining
 from bierlab.switch.program import MAX_JSON_BYTES, Program
 from bierlab.switch.runtime.arbitration import MAX_CONTROLLERS
 from bierlab.switch.runtime.service import Service
@@ -163,6 +164,10 @@ def _listening(service: Service, options: argparse.Namespace) -> Any:
         ],
     )
     p4runtime_pb2_grpc.add_P4RuntimeServicer_to_server(service, server)
+    explain = {explaining.METHOD: grpc.unary_unary_rpc_method_handler(service.Explain)}
+    server.add_generic_rpc_handlers(
+        [grpc.method_handlers_generic_handler(explaining.SERVICE, explain)]
+    )
     address, credentials = options.grpc_server_addr, _credentials(options)
     try:
         if credentials:

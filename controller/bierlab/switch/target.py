@@ -27,6 +27,8 @@ from bierlab.switch.entries import (
     Update,
     ValueSet,
 )
+from bierlab.switch.explain import running
+from bierlab.switch.explain.steps import Explanation
 from bierlab.switch.layout import Fault
 from bierlab.switch.objects import tables
 from bierlab.switch.objects.arrays import Counters, Meters, Registers
@@ -38,6 +40,8 @@ from bierlab.switch.program import Program
 from bierlab.switch.schema import named
 from bierlab.switch.status import Refused
 from bierlab.switch.store import Clock, Store
+
+_REPLICATED = MulticastGroup, CloneSession
 
 
 class Pipeline:
@@ -71,7 +75,7 @@ class Pipeline:
     def write(self, updates: Iterable[Update]) -> None:
         """Apply the updates in order. One that is refused changes nothing, and ends the batch."""
         for change, entity in updates:
-            if isinstance(entity, MulticastGroup | CloneSession):
+            if isinstance(entity, _REPLICATED):
                 self._replication.write(change, entity)
                 continue
             kind, objects = self._objects[type(entity)]
@@ -87,7 +91,7 @@ class Pipeline:
 
     def fetch(self, kind: type[E], name: str = "", cell: int | None = None) -> list[E]:
         """All entities of a kind, those of the object `name`, or one cell of that array."""
-        if kind in (MulticastGroup, CloneSession):
+        if kind in _REPLICATED:
             return [entry for entry in self._replication.entries() if isinstance(entry, kind)]
         label, objects = self._objects[kind]
         chosen = [named(label, name, objects)] if name else objects.values()
@@ -114,6 +118,16 @@ class Pipeline:
         for profile in self.profiles.values():
             profile.set_ports_down(ports)
 
+    def explain(self, port: int, frame: bytes, now_ns: int | None = None) -> Explanation:
+        """What would become of `frame` on `port`, step by step. Nothing is sent or changed."""
+        by_name = {table.described.full_name: table for table in self.tables.values()}
+
+        def row_at(table: str, record: int) -> layout.Row | None:
+            return by_name[table].row_at(record) if table in by_name else None
+
+        arrival = port, frame, self.clock.now_ns() if now_ns is None else now_ns
+        return running.explain(self.program, self.store, row_at, arrival)
+
     def faults(self) -> dict[Fault, int]:
         """How many packets were lost although the program did not drop them."""
         return {fault: count for fault in Fault if (count := self.store.word(fault.offset))}
@@ -136,7 +150,7 @@ class Target(Pipeline):
         real_time: bool = False,
     ) -> None:
         store_bytes = program.layout.size_bytes
-        size = store_bytes + (program.loaded.scratch_bytes + 7) // 8 * 8
+        size = store_bytes + program.loaded.scratch_bytes
         memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
         super().__init__(program, Store(memory), seed, drop_port, real_time)
         self.queue_depths = self.store.links(layout.QUEUE_DEPTHS, layout.PORTS)

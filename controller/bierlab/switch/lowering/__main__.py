@@ -12,6 +12,7 @@ from typing import Any
 
 from bierlab.switch.lowering.ebpf import compile_ebpf
 from bierlab.switch.lowering.native import compile_native
+from bierlab.switch.lowering.recording import compile_recorder
 from bierlab.switch.lowering.source import Source
 from bierlab.switch.status import Refused, damaged
 
@@ -19,6 +20,7 @@ RECURSION_LIMIT = 20_000  # a search goes as deep as a control or an action is l
 PRODUCTS: dict[str, Callable[[Source], object]] = {
     "layout": lambda source: source.layout,
     "native": compile_native,
+    "recorder": compile_recorder,
     "ebpf": compile_ebpf,
 }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from bierlab.switch import layout
 from bierlab.switch.layout import Fault
-from bierlab.switch.lowering import externs, flow, hashes, outlining, scratch, state
+from bierlab.switch.lowering import events, externs, flow, hashes, outlining, scratch, state
 from bierlab.switch.lowering.code import STORE, Code
 from bierlab.switch.lowering.expressions import Expressions, unwrap
 from bierlab.switch.lowering.headers import DATA, VARBIT_BYTES
@@ -35,6 +35,7 @@ def run_action(code: Code, source: Source, action: Any, params: Sequence[Place |
                 go(successors(index)[0])
         elif call["op"] != "_jump":
             lowering.run(call)
+            code.note(events.of("statement", call))
         go(successors(index)[-1])
 
     loops = flow.back_edges(numbered(0), successors)

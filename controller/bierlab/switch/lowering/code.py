@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from llvmlite import ir
 
-from bierlab.switch.compiled import ARGUMENTS
+from bierlab.switch.compiled import ARGUMENTS, Event
 from bierlab.switch.layout import Fault
 from bierlab.switch.lowering.words import I64, Word
 
@@ -61,6 +61,9 @@ class Platform(Protocol):
 
     def send(self, code: "Code", port: Word, head: Word, tail: Word) -> None:
         """Send `head` bytes of deparsed headers, then `tail` bytes of the frame's payload."""
+
+    def note(self, code: "Code", event: Event, word: Word | int) -> None:
+        """Lowers to nothing, except in the pipeline that explains a frame."""
 
 
 class Unit:
@@ -142,6 +145,9 @@ class Code:
     def zero(self, target: Address, size: int) -> None:
         self.platform.zero(self, target, size)
 
+    def note(self, event: Event, word: Word | int = 0) -> None:
+        self.platform.note(self, event, word)
+
     def block(self) -> Any:
         return self.function.append_basic_block()
 
@@ -184,6 +190,7 @@ class Code:
             with self.builder.goto_block(self._failures[fault]):
                 self.atomic("add", STORE + fault.offset, 1)
                 self.store(FAULTED, 1)
+                self.note(Event("drop", fault.value))
                 self.finish()
         after = self.block()
         self.builder.cbranch(condition.flag, after, self._failures[fault])

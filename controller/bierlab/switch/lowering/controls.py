@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from bierlab.switch import layout
+from bierlab.switch.compiled import Event
 from bierlab.switch.layout import TableLayout
-from bierlab.switch.lowering import externs, flow, numbers, scratch, state
+from bierlab.switch.lowering import events, externs, flow, numbers, scratch, state
 from bierlab.switch.lowering.actions import run_action
 from bierlab.switch.lowering.code import AGAIN, STORE, Address, Code
 from bierlab.switch.lowering.expressions import Expressions
@@ -38,7 +39,9 @@ def _control(code: Code, source: Source, pipeline: Any) -> None:
         if name in tables:
             _apply_table(code, source, tables[name], go)
             return
-        with code.when(Expressions(code, source.packet).truth(conditions[name]["expression"])):
+        truth = Expressions(code, source.packet).truth(conditions[name]["expression"])
+        code.note(events.of("if", conditions[name]), truth)
+        with code.when(truth):
             go(conditions[name]["true_next"])
         go(conditions[name]["false_next"])
 
@@ -57,6 +60,7 @@ def _apply_table(code: Code, source: Source, spec: Any, go: flow.Go) -> None:
             go(following[action["name"]] if action else spec["base_default_next"])
 
     def run(action: Any, params: list[Place | int], hit: Word) -> None:
+        events.action(code, action, params, table.is_fixed)
         run_action(code, source, action, params)
         if any(call["op"] == "exit" for call in action["primitives"]):
             with code.when(code.load(scratch.EXITED)):
@@ -78,6 +82,7 @@ def _apply_table(code: Code, source: Source, spec: Any, go: flow.Go) -> None:
         run(action, list(table.default.params), code.word(0))
         return
     found = _look_up(code, source, spec, table) if table.key else code.word(0)
+    events.table(code, spec, table, found)
     hit = found.ne(0)
     record = item(code, table.records, hit.choose(found, code.load(STORE + table.default_at, 4)))
     if table.direct:
@@ -113,6 +118,7 @@ def _note_hit(code: Code, source: Source, spec: Any, record: Address) -> None:
         meter = source.meters[spec["direct_meters"]]
         colour = externs.meter(code, meter, direct + layout.DIRECT_METER, source)
         source.packet.field(*meter["result_target"]).set(code, colour)
+        code.note(Event("effect", f"the meter {meter['name']}"))
 
 
 def _look_up(code: Code, source: Source, spec: Any, table: TableLayout) -> Word:

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import binding, ir
 
 from bierlab.switch import layout
-from bierlab.switch.compiled import ARGUMENTS, KernelCode, Map, Pseudo
+from bierlab.switch.compiled import ARGUMENTS, Event, KernelCode, Map, Pseudo
 from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
 from bierlab.switch.lowering import linker, scratch
 from bierlab.switch.lowering.code import AGAIN, FAULTED, POINTER, STORE, Address, Code
@@ -107,6 +107,9 @@ class Ebpf:
 
     def now_ns(self, code: Code) -> Word:
         return _help(code, Helper.KTIME_GET_NS) - code.load(STORE + layout.EPOCH_NS)
+
+    def note(self, code: Code, event: Event, word: Word | int) -> None:
+        pass
 
     def send(self, code: Code, port: Word, head: Word, tail: Word) -> None:
         code.call("send", _send, port, head, tail)

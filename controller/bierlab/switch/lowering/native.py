@@ -9,7 +9,7 @@ from typing import Any
 from llvmlite import binding, ir
 
 from bierlab.switch import jit
-from bierlab.switch.compiled import NativeCode
+from bierlab.switch.compiled import Event, NativeCode
 from bierlab.switch.layout import MAX_FRAME_BYTES, NOW_NS, Fault
 from bierlab.switch.lowering import scratch
 from bierlab.switch.lowering.code import POINTER, STORE, Address, Code
@@ -47,19 +47,29 @@ class Native:
     def now_ns(self, code: Code) -> Word:
         return code.load(STORE + NOW_NS)
 
+    def note(self, code: Code, event: Event, word: Word | int) -> None:
+        pass
+
     def send(self, code: Code, port: Word, head: Word, tail: Word) -> None:
-        frame = _python(code, "PyBytes_FromStringAndSize", code.word(0), head + tail)
-        code.require(frame.ne(0), Fault.UNSENT)
-        data = _python(code, "PyBytes_AsString", frame)
         payload = scratch.FRAME + code.load(scratch.PARSED_BYTES)
-        for at, source, size in ((data, scratch.OUTPUT, head), (data + head, payload, tail)):
-            _move(code, code.builder.inttoptr(at.ir, POINTER), code.pointer(source), size)
-        pair = _python(code, "PyTuple_New", code.word(2))
-        code.require(pair.ne(0), Fault.UNSENT)
-        _python(code, "PyTuple_SetItem", pair, code.word(0), _python(code, "PyLong_FromLong", port))
-        _python(code, "PyTuple_SetItem", pair, code.word(1), frame)
-        _python(code, "PyList_Append", code.load(scratch.OUTPUTS), pair)
-        _python(code, "Py_DecRef", pair)
+        append_output(code, port, (scratch.OUTPUT, head), (payload, tail))
+
+
+def append_output(
+    code: Code, port: Word, head: tuple[Address, Word], tail: tuple[Address, Word]
+) -> None:
+    """A port and the bytes of two pieces, each an address and a size."""
+    frame = _python(code, "PyBytes_FromStringAndSize", code.word(0), head[1] + tail[1])
+    code.require(frame.ne(0), Fault.UNSENT)
+    data = _python(code, "PyBytes_AsString", frame)
+    for at, (source, size) in (data, head), (data + head[1], tail):
+        _move(code, code.builder.inttoptr(at.ir, POINTER), code.pointer(source), size)
+    pair = _python(code, "PyTuple_New", code.word(2))
+    code.require(pair.ne(0), Fault.UNSENT)
+    _python(code, "PyTuple_SetItem", pair, code.word(0), _python(code, "PyLong_FromLong", port))
+    _python(code, "PyTuple_SetItem", pair, code.word(1), frame)
+    _python(code, "PyList_Append", code.load(scratch.OUTPUTS), pair)
+    _python(code, "Py_DecRef", pair)
 
 
 def _call(code: Code, name: str, result: Any, *arguments: Any) -> Any:
@@ -79,9 +89,9 @@ def _python(code: Code, name: str, *words: Word) -> Word:
     return code.word(_call(code, name, I64, *(word.ir for word in words)))
 
 
-def compile_native(source: Source) -> NativeCode:
+def compile_native(source: Source, platform: Native | None = None) -> NativeCode:
     """An object file that defines `jit.ENTRY`."""
-    traffic = Traffic(source, Native())
+    traffic = Traffic(source, platform or Native())
 
     def take_in(code: Code) -> None:
         port, frame, _ = code.arguments

@@ -150,6 +150,11 @@ class Packet:
             self.stacks[spec["name"]] = _stack(spec["name"], elements, nexts + 8 * index)
 
 
+def field_name(header: str, name: str) -> str:
+    """p4c keeps the user's metadata and variables in a header that the source does not have."""
+    return name if header == "scalars" else f"{header}.{name}"
+
+
 def _stack(name: str, elements: list[Header | Union], next_at: Address) -> Stack:
     first = elements[0]
     members = first.members.values() if isinstance(first, Union) else [first]

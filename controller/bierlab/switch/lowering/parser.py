@@ -3,8 +3,9 @@
 from functools import partial
 from typing import Any
 
+from bierlab.switch.compiled import Event
 from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
-from bierlab.switch.lowering import externs, flow, hashes, numbers, scratch
+from bierlab.switch.lowering import events, externs, flow, hashes, numbers, scratch
 from bierlab.switch.lowering.actions import Primitives
 from bierlab.switch.lowering.code import Address, Code
 from bierlab.switch.lowering.expressions import unwrap
@@ -31,9 +32,11 @@ def _parse(code: Code, source: Source) -> None:
         _State(code, source, go).lower(states[name])
 
     source.packet.standard("parser_error").set(code, source.errors["NoError"])
+    code.note(Event("stage", "parser"))
     start = parser["init_state"]
     flow.walk(code, start, flow.back_edges(start, successors), visit)
     hashes.verify_checksums(code, source)
+    code.note(Event("effect", "verify_checksum"))
 
 
 class _State(Primitives):
@@ -44,12 +47,14 @@ class _State(Primitives):
         self._go = go
 
     def lower(self, state: Any) -> None:
+        self._event = events.of("state", state, state["name"])
         for operation in state["parser_ops"]:
             method = getattr(self, f"op_{operation['op']}", None)
             if method is None:
                 raise unsupported(f"the parser operation {operation['op']}")
             method(*operation["parameters"])
         key = [self._operand(part) for part in state["transition_key"]]
+        self.code.note(self._event)
         default = None
         for transition in state["transitions"]:
             if transition.get("type") == "default" or transition["value"] == "default":
@@ -82,11 +87,13 @@ class _State(Primitives):
 
     def _reject_if(self, condition: Word, error: str | Any) -> None:
         with self.code.when(condition):
+            self.code.note(self._event)
             place = self.packet.standard("parser_error")
             if isinstance(error, str):
                 place.set(self.code, self._source.errors[error])
             else:
                 self.assign(place, error)
+            self.code.note(Event("reject", ""))
             self._go(None)
 
     def _ahead(self, size: Word) -> Address:
@@ -161,6 +168,7 @@ def deparse(code: Code, source: Source) -> Word:
 def _deparse(code: Code, source: Source) -> Word:
     deparser = source.document["deparsers"][0]
     hashes.update_checksums(code, source)
+    code.note(Event("effect", "update_checksum"))
     for call in deparser.get("primitives", ()):
         Primitives(code, source).run(call)
     size_at = code.unit.allocate(8)

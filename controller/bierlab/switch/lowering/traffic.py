@@ -8,6 +8,7 @@ from enum import IntEnum
 from functools import partial
 
 from bierlab.switch import layout
+from bierlab.switch.compiled import Event
 from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
 from bierlab.switch.lowering import controls, externs, parser, scratch, state
 from bierlab.switch.lowering.backlog import Backlog
@@ -95,6 +96,7 @@ class Traffic:
 
     def _ingress(self, code: Code) -> None:
         parser.parse(code, self._source)
+        code.note(Event("stage", "ingress"))
         controls.apply(code, self._source, "ingress")
         self._end_if(code, code.load(FAULTED))
         self._clone(code, Instance.INGRESS_CLONE)
@@ -113,21 +115,31 @@ class Traffic:
         code.store(scratch.PAST_INGRESS, 1)
         code.store(scratch.PORT, port)
         self._set(code, "instance_type", group.ne(0) * Instance.REPLICATED)
-        self._end_if(code, group.eq(0) & port.eq(code.load(STORE + layout.DROP_PORT)))
+        self._end_if(
+            code,
+            group.eq(0) & port.eq(code.load(STORE + layout.DROP_PORT)),
+            Event("marked", "ingress marked it to drop"),
+        )
         with code.when(group):
-            self._end_if(code, group > layout.MAX_ID)
+            no_group = Event("drop", "multicast group {} is empty or does not exist")
+            self._end_if(code, group > layout.MAX_ID, no_group, group)
             replicas = code.load(STORE + layout.GROUPS + (group & layout.MAX_ID) * 4, 4)
-            self._end_if(code, replicas.eq(0))
+            self._end_if(code, replicas.eq(0), no_group, group)
             code.store(scratch.REPLICAS, replicas)
+            code.note(Event("traffic", "copied to multicast group {}"), group)
 
     def _egress(self, code: Code) -> None:
         if self._source.mentions("priority"):  # there is one queue a port
-            self._end_if(code, self._get(code, "priority"))
+            self._end_if(
+                code, self._get(code, "priority"), Event("drop", "its priority has no queue")
+            )
         self._enter_egress(code)
+        code.note(Event("stage", "egress to port {port}"))
         controls.apply(code, self._source, "egress")
         self._end_if(code, code.load(FAULTED))
         self._clone(code, Instance.EGRESS_CLONE)
-        self._end_if(code, self._get(code, "egress_spec").eq(code.load(STORE + layout.DROP_PORT)))
+        is_marked = self._get(code, "egress_spec").eq(code.load(STORE + layout.DROP_PORT))
+        self._end_if(code, is_marked, Event("marked", "egress marked it to drop"))
         head = parser.deparse(code, self._source)
         self._end_if(code, code.load(FAULTED))
         tail = code.load(scratch.FRAME_BYTES) - code.load(scratch.PARSED_BYTES)
@@ -162,7 +174,13 @@ class Traffic:
         assert self._backlog
         session = code.load(scratch.CLONE_SESSION) - 1 & layout.MAX_ID
         replicas = code.load(STORE + layout.SESSIONS + session * 4, 4)
-        self._end_if(code, replicas.eq(0))
+        self._end_if(
+            code,
+            replicas.eq(0),
+            Event("traffic", "not cloned: session {} is empty or does not exist"),
+            session,
+        )
+        code.note(Event("clone", "cloned to session {}"), session)
         self._packet.save(code, self._original)
         if instance is Instance.INGRESS_CLONE:
             self._start_afresh(
@@ -176,9 +194,11 @@ class Traffic:
         code.store(scratch.REPLICAS, replicas)
         self._backlog.put(code)
         self._packet.restore(code, self._original)
+        code.note(Event("resume", ""))
 
     def _resubmit(self, code: Code) -> None:
         assert self._backlog
+        code.note(Event("traffic", "resubmitted"))
         size = code.load(scratch.FRAME_BYTES)
         self._packet.save(code, self._original)
         self._start_afresh(code, size, code.load(scratch.RECEIVED_BYTES))
@@ -189,6 +209,7 @@ class Traffic:
 
     def _recirculate(self, code: Code, head: Word, tail: Word) -> None:
         assert self._backlog
+        code.note(Event("traffic", "recirculated"))
         scratch.append_payload(code, head, tail)
         self._packet.save(code, self._original)
         self._start_afresh(code, head + tail, head + tail)
@@ -230,6 +251,10 @@ class Traffic:
             self._set(code, name, code.platform.now_ns(code) // 1000)
 
     @staticmethod
-    def _end_if(code: Code, condition: Word) -> None:
+    def _end_if(
+        code: Code, condition: Word, why: Event | None = None, word: Word | int = 0
+    ) -> None:
         with code.when(condition):
+            if why:
+                code.note(why, word)
             code.finish()

@@ -1,9 +1,10 @@
 """One table in a store, laid out as `layout` describes and as `lowering.controls` reads it."""
 
 import struct
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 from bierlab.switch import layout
@@ -77,9 +78,9 @@ class Records:
                 Code.RESOURCE_EXHAUSTED,
             )
         pattern = self._pattern(row)
-        shape = self._join_shape(pattern.shape)
+        self._join_shape(pattern.shape)
         direct = self._direct.put_zeros() if self._direct else 0
-        self._link_in(row, pattern, direct, self._bucket(shape, pattern.value), None)
+        self._link_in(row, pattern, direct, self._link_to(0, pattern), None)
 
     def modify(self, row: Row) -> None:
         old, pattern = self.stored((row.key, row.priority)), self._pattern(row)
@@ -134,6 +135,7 @@ class Records:
         return buckets.start + 4 * (mixed >> 65 - buckets.length.bit_length())
 
     def _link_to(self, record: int, pattern: _Pattern) -> int:
+        """With a `record` of 0, the end of the chain."""
         at = self._bucket(self._shape_at[pattern.shape], pattern.value)
         while self._store.link(at) != record:
             at = self._store.link(at) + layout.NEXT
@@ -142,21 +144,23 @@ class Records:
     def _link_to_shape(self, index: int) -> int:
         return self._shape_at[self._order[index - 1]] if index else self.layout.first_shape_at
 
-    def _join_shape(self, shape: tuple[int, bytes]) -> int:
+    def _join_shape(self, shape: tuple[int, bytes]) -> None:
         self._users[shape] += 1
         if shape not in self._shape_at:
-            index = bisect_left(self._order, shape)
+            index = bisect_right(
+                self._order, shape[0], key=itemgetter(0)
+            )  # the older of equals wins
             at = self._link_to_shape(index)
             block = struct.pack("=I4x", self._store.link(at)) + shape[1]
             self._shape_at[shape] = self._shapes.put(block)
             self._store.publish(at, self._shape_at[shape])
             self._order.insert(index, shape)
-        return self._shape_at[shape]
 
     def _leave_shape(self, shape: tuple[int, bytes]) -> None:
         self._users[shape] -= 1
         if not self._users[shape]:
-            index, offset = bisect_left(self._order, shape), self._shape_at.pop(shape)
+            index = self._order.index(shape, bisect_left(self._order, shape[0], key=itemgetter(0)))
+            offset = self._shape_at.pop(shape)
             self._store.publish(self._link_to_shape(index), self._store.link(offset))
             del self._order[index], self._users[shape]
             self._shapes.retire(offset)

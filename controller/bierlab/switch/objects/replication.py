@@ -1,6 +1,7 @@
 """Multicast groups and clone sessions in a store: each a linked list of replicas."""
 
 import struct
+from operator import itemgetter
 
 from bierlab.switch import layout
 from bierlab.switch.entries import Change, CloneSession, MulticastGroup
@@ -43,7 +44,7 @@ class Replication:
 
     def _replace(self, at: int, entry: MulticastGroup | CloneSession) -> None:
         """Copies leave by instance and then by port, as on BMv2."""
-        replicas = sorted(entry.replicas, key=lambda replica: replica[::-1])
+        replicas = sorted(entry.replicas, key=itemgetter(1, 0))
         self._pool.replace_list(at, [_REPLICA.pack(*replica) for replica in replicas])
 
 

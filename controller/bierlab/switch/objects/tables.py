@@ -59,6 +59,9 @@ class Entries:
         """The entry that has this one's key and priority."""
         return self._entry(self._records.stored((like.key, like.priority)).row)
 
+    def row_at(self, record: int) -> Row | None:
+        return next((each.row for each in self._records.all() if each.record == record), None)
+
     def default(self) -> TableEntry:
         return self._entry(self._records.default)
 

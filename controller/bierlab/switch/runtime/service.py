@@ -1,9 +1,9 @@
-"""P4Runtime's six calls. One lock puts them in order."""
+"""P4Runtime's six calls, and one that explains a frame. One lock puts them in order."""
 
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import grpc
@@ -11,7 +11,7 @@ from p4.v1 import p4runtime_pb2
 
 from bierlab.switch.codec import Codec
 from bierlab.switch.datapath import Datapath
-from bierlab.switch.messages import stream
+from bierlab.switch.messages import explaining, stream
 from bierlab.switch.program import Program
 from bierlab.switch.runtime import batches, device_config
 from bierlab.switch.runtime.arbitration import Arbiter, Client
@@ -47,9 +47,9 @@ class Service:
         threading.Thread(target=self._keep_watch, daemon=True).start()
 
     @contextmanager
-    def _answering(self, context: Any) -> Iterator[None]:
+    def _answering(self, context: Any, locked: bool = True) -> Iterator[None]:
         try:
-            with self._lock:
+            with self._lock if locked else nullcontext():
                 yield
         except Refused as refusal:
             context.abort(_GRPC_CODES[refusal.code], str(refusal))
@@ -161,6 +161,16 @@ class Service:
         if request.response_type in (_Get.ALL, _Get.DEVICE_CONFIG_AND_COOKIE):
             response.config.p4_device_config = config.p4_device_config
         return response
+
+    def Explain(self, request: bytes, context: Any) -> bytes:
+        with self._answering(context):
+            asked = explaining.decode_request(request)
+            self._arbiter.check_device(asked)
+            pipeline = (self._running or self._configured()).entities.pipeline
+        with self._answering(context, locked=False):  # writes need not wait for the compiler
+            _ = pipeline.program.recorder
+        with self._answering(context):
+            return pipeline.explain(asked.port, asked.frame).to_json().encode()
 
     def StreamChannel(self, requests: Iterator[Any], context: Any) -> Iterator[Any]:
         client = Client()
