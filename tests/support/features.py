@@ -81,6 +81,10 @@ def inserts(entries):
     return [Update(Change.INSERT, entry) for entry in entries]
 
 
+def modifies(*entities):
+    return [Update(Change.MODIFY, entity) for entity in entities]
+
+
 def arrivals(count, seed=0):
     """Commands whose outcome is defined and goes to a port, one in eight of them cut short."""
     rng = random.Random(seed)

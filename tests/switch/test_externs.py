@@ -32,15 +32,11 @@ from bierlab.switch.status import Code, Refused
 from support import externs
 from support.bmv2_pipe import Bmv2Pipe
 from support.externs import EXTERNS, Op
-from support.features import answer, ask, command, in_both, in_user_space, inserts
+from support.features import answer, ask, command, in_both, in_user_space, inserts, modifies
 
 ALL = TableEntry("by_selector", (None,), "")
 MEMBERS = [ProfileMember("paths", n, "answer", (n,)) for n in (1, 2, 3)]
 GROUP = ProfileGroup("paths", 1, (GroupMember(1, 1, 7), GroupMember(2, 3, 8)))
-
-
-def modifies(*entities):
-    return [Update(Change.MODIFY, entity) for entity in entities]
 
 
 def shares(switch, flows=800):

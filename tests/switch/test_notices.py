@@ -13,7 +13,6 @@ from p4.v1 import p4runtime_pb2 as pb
 from bierlab.control.p4runtime import P4RuntimeDevice
 from bierlab.errors import BadInput, RunFailed
 from bierlab.switch.entries import (
-    Change,
     CounterCell,
     Digest,
     DigestConfig,
@@ -31,7 +30,6 @@ from bierlab.switch.entries import (
     RegisterCell,
     TableEntry,
     Ternary,
-    Update,
     ValueSet,
     WeightedAction,
 )
@@ -40,7 +38,7 @@ from bierlab.topology.graph import Remote
 from support import features
 from support.bmv2_pipe import Bmv2Process
 from support.externs import EXTERNS, Op
-from support.features import answer, command, inserts
+from support.features import answer, command, inserts, modifies
 from support.wired import BMV2, BUILTIN, switch_process, wired
 
 CPU = "--cpu-port", "1"  # where the program sends every frame
@@ -90,10 +88,6 @@ def device(server):
         yield device
 
 
-def modifies(entities):
-    return [Update(Change.MODIFY, entity) for entity in entities]
-
-
 def next_of(device, kind, timeout_s=10):
     deadline_s = time.monotonic() + timeout_s
     while notice := device.receive(deadline_s - time.monotonic()):
@@ -110,12 +104,12 @@ def exchange(device, op, **fields):
 def test_each_kind_of_entity_is_fetched_as_it_was_written(server, device):
     modified = MODIFIED + ONLY_OURS * (server[0] != "bmv2")
     assert device.fetch(DigestConfig) == []
-    device.write(inserts(INSERTED) + modifies(modified))
+    device.write(inserts(INSERTED) + modifies(*modified))
     for entity in INSERTED + modified:
         assert device.fetch(type(entity)).count(entity) == 1
         assert entity in device.fetch(type(entity), entity[0], getattr(entity, "cell", None))
     assert device.default_entry("ageing") == TableEntry("ageing", (), "NoAction")
-    device.write(modifies([MeterCell("by_packets", None, RATES)]))
+    device.write(modifies(MeterCell("by_packets", None, RATES)))
     assert [cell.rates for cell in device.fetch(MeterCell, "by_packets")] == [RATES] * 4
     with pytest.raises(RunFailed, match="cannot read from"):
         device.fetch(MeterCell, "by_bytes", 4)
@@ -129,7 +123,7 @@ def test_reconciling_keeps_all_that_a_controller_set(server, device):
         for each in MODIFIED + ONLY_OURS
         if isinstance(each, DirectMeter | MeterCell | ValueSet)
     ]
-    device.write(inserts(INSERTED) + modifies(kept[len(INSERTED) :]))
+    device.write(inserts(INSERTED) + modifies(*kept[len(INSERTED) :]))
     config = {"p4info": device._codec.p4info}
     request = pb.SetForwardingPipelineConfigRequest(
         **device._client.sender(), action="RECONCILE_AND_COMMIT", config=config
@@ -139,7 +133,7 @@ def test_reconciling_keeps_all_that_a_controller_set(server, device):
 
 
 def test_a_meter_earns_tokens_as_time_passes(device):
-    device.write(modifies([MeterCell("by_packets", 0, Rates(0, 1, 4, 2))]))
+    device.write(modifies(MeterCell("by_packets", 0, Rates(0, 1, 4, 2))))
     assert [exchange(device, Op.PACKETS) for _ in range(2)] == [0, 1]
     assert any(exchange(device, Op.PACKETS) == 2 for _ in range(50))
     time.sleep(0.3)
