@@ -1,4 +1,4 @@
-"""A copy counts only if its host would take it."""
+"""A copy counts only if it is addressed to its host."""
 
 import json
 from dataclasses import replace

@@ -38,7 +38,7 @@ class Delivery(NamedTuple):
     crossings: list[Crossing]
     """Filled by `trace` only, in the order in which they happened."""
     unaddressed: dict[str, int]
-    """Copies that reached a host without its bit, which it ignores. They are not `received`."""
+    """Copies that reached a host without its bit. They do not count as `received`."""
 
     @property
     def faults(self) -> list[str]:
@@ -112,7 +112,7 @@ def _observe(lab: Lab, probe: Probe, text: bytes, count: int) -> tuple[list[str]
 
 
 def copies_by_host(lab: Lab, arrivals: Iterable[Arrival]) -> tuple[Copies, Copies]:
-    """The frames that hosts would take, and the BIER frames that lack their host's bit."""
+    """The frames that are for their hosts, and the BIER frames that lack their host's bit."""
     copies = Counter((each.arc.dst.node, each.frame) for each in arrivals if each.at_host)
     bier = list({frame for _, frame in copies if frame[12:14] == _BIER_ETHERTYPE})
     headers = dict(zip(bier, lab.rpc.controller.read_bits(bier) if bier else (), strict=True))
