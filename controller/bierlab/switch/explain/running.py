@@ -22,7 +22,7 @@ def explain(
     """`arrival` is a port, a frame and a time."""
     check_port(arrival[0])
     (code, legend), size = program.recorder, program.layout.size_bytes
-    copy = Store(mmap.mmap(-1, size + code.scratch_bytes, flags=mmap.MAP_PRIVATE))
+    copy = Store(mmap.mmap(-1, size + code.scratch_bytes, access=mmap.ACCESS_COPY))
     copy.memory[:size] = memoryview(store.memory)[:size]
     copy.set_word(layout.LOCK, 0)  # a frame on another CPU may have held it
     at = ctypes.addressof(ctypes.c_char.from_buffer(copy.memory))

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 Kind = Literal["stage", "state", "if", "table", "action", "statement", "traffic", "drop", "send"]
-_LONGEST_HEX = 34
+_LONGEST_HEX = 66  # 256 bits are shown whole
 
 
 @dataclass(frozen=True)
