@@ -1,10 +1,10 @@
 /* A BIER router for v1model (RFC 8279, RFC 8296, RFC 9262), with MultiWrite.
  *
- *               ingress                      replication    egress, for each copy
+ *               ingress                           replication    egress, for each copy
  *
- *   BIER ----> Admit, Gather --+                                +--> a switch, or a tunnel
- *                              +--> Bift --> one group --> Mark, Ports
- *   IPv4 ----> Impose ---------+                                +--> a host: Dispose or Resolve
+ *   BIER ----> Admit --+                                             +--> a switch, or a tunnel
+ *                      +--> Bift, GatherReplies --> one group --> Mark, Ports
+ *   IPv4 ----> Impose -+                                             +--> a host: Dispose or Resolve
  *   tunnel --> Relay
  */
 #include <core.p4>
@@ -26,7 +26,6 @@ control BierIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
     apply {
         if (hdr.ethernet.isValid() && hdr.ethernet.ethertype == ETHERTYPE_BIER) {
             Admit.apply(hdr, std);
-            Gather.apply(hdr, meta, std);
         } else if (std.parser_error != error.NoError) {
             DROP(TRUNCATED);
         } else if (hdr.ethernet.ethertype == ETHERTYPE_IPV4) {
@@ -47,6 +46,7 @@ control BierIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
         if (hdr.bier.length == ID_LIST) {
             NotePort.apply(hdr, meta, std);
         } else {
+            GatherReplies.apply(hdr, meta, std);
             Shortcut.apply(hdr, meta, std);
         }
         hdr.scratch.setInvalid();

@@ -15,6 +15,7 @@
 #define PLANES_MET(not) ( \
     MEETS(not meta.plane0, 0) | MEETS(not meta.plane1, 1) | MEETS(not meta.plane2, 2) | \
     MEETS(not meta.plane3, 3) | MEETS(not meta.plane4, 4) | MEETS(not meta.plane5, 5))
+#define ONE_PORT (PLANES_MET() & PLANES_MET(~) == 0)
 
 control Bift(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     // RFC 8279 section 6.7.2: entropy % variants picks one of several single-path tables. P4 cannot
@@ -82,7 +83,7 @@ control Shortcut(in headers_t hdr, in metadata_t meta, inout standard_metadata_t
         if (std.mcast_grp & (std.mcast_grp - 1) == 0) {
             if (std.mcast_grp == 0) {
                 DROP(NO_RECEIVER);
-            } else if (PLANES_MET() & PLANES_MET(~) == 0) {
+            } else if (ONE_PORT) {
                 std.egress_spec = (port_t) PLANES_MET() + 1;
                 std.mcast_grp = 0;
             }

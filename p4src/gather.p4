@@ -1,150 +1,147 @@
 /* Replies retrace a multicast tree and are merged on the way: ACKs into one, payloads into a sum.
  *
- * A request that has FLAG_MERGE leaves a note in a slot of each switch: the port that it came by,
- * and its bitstring there, which is exactly the hosts below. The last of their replies goes up that
- * port for all of them. No table knows of trees or groups.
+ * A request that has FLAG_MERGE leaves a note in a slot of a switch: the port that it came by, and
+ * its bitstring there, which is exactly the hosts below. The last of their replies goes up that
+ * port for all of them. No table knows of groups.
+ *
+ * With FLAG_RETRACE, the request's BIFT is one tree in both directions. Replies then find their own
+ * way, and only a switch where the tree forks keeps a note. Such a BIFT also tells which hosts lie
+ * below, so a sum with FLAG_UNASKED, which lists all its contributors, can leave the note itself.
  *
  * A reply names in `receivers` the hosts that it speaks for, and a slot takes each host once. So
  * every reply is true of itself, whatever was lost or repeated, and the owner can finish the job
  * from whichever ones arrive. A reply that finds no slot is forwarded like any other packet.
  */
 
-const bit<32> SLOTS        = 512; // for sums, and as many again for ACKs
+const bit<32> SUM_SLOTS    = 512; // `--slots` changes this number in the compiled program
+const bit<32> ACK_SLOTS    = 512;
+const bit<32> SLOTS        = SUM_SLOTS + ACK_SLOTS;
 const bit<8>  MOST_STRIKES = 3;   // a slot that refuses more requests than this was abandoned
 const bit<19> MARK_DEPTH   = 32;  // frames; half of BMv2's queue
 
-@name(".slot_holder")  register<bit<88>>(2 * SLOTS) slot_holder;
-@name(".slot_asked")   register<bits_t>(2 * SLOTS)  slot_asked;
-@name(".slot_awaited") register<bits_t>(2 * SLOTS)  slot_awaited;
-@name(".slot_port")    register<bit<16>>(2 * SLOTS) slot_port;
-@name(".slot_strikes") register<bit<8>>(2 * SLOTS)  slot_strikes;
-@name(".slot_floor")   register<bit<32>>(2 * SLOTS) slot_floor;
-@name(".slot_mark")    register<bit<8>>(2 * SLOTS)  slot_mark;
+@name(".slot_holder")  register<bit<88>>(SLOTS) slot_holder;
+@name(".slot_asked")   register<bits_t>(SLOTS)  slot_asked;
+@name(".slot_awaited") register<bits_t>(SLOTS)  slot_awaited;
+@name(".slot_port")    register<bit<16>>(SLOTS) slot_port;
+@name(".slot_strikes") register<bit<8>>(SLOTS)  slot_strikes;
+@name(".slot_floor")   register<bit<32>>(SLOTS) slot_floor;
+@name(".slot_mark")    register<bit<8>>(SLOTS)  slot_mark;
 
+// A partial sum is 16 cells: slot_cell00 to 07 for lanes0, and slot_cell10 to 17 for lanes1.
 #define CELLS(each, half) each(half, 0) each(half, 1) each(half, 2) each(half, 3) \
                           each(half, 4) each(half, 5) each(half, 6) each(half, 7)
-#define DECLARE_CELL(half, i) register<cell_t>(SLOTS) slot_cell##half##i;
+#define DECLARE_CELL(half, i) register<cell_t>(SUM_SLOTS) slot_cell##half##i;
 CELLS(DECLARE_CELL, 0)
 CELLS(DECLARE_CELL, 1)
 
 // What a register is given is worked out in an action of its own. Otherwise p4c would make a
 // metadata field for it, which every packet would pay for.
-#define S hdr.scratch
-#define M hdr.multiwrite
-#define OWNER(request) (request >> 16 & 0xFFFF)
+#define SAME_OWNER ((hdr.scratch.holder ^ hdr.scratch.request) >> 16 & 0xFFFF == 0)
 
-control Open(inout headers_t hdr, inout standard_metadata_t std) {
+// Notes that replies from the hosts in `below` are to go up `port`.
+control Note(inout headers_t hdr) {
+    apply {
+        hdr.scratch.holder = hdr.scratch.request;
+        hdr.scratch.asked = hdr.scratch.below;
+        hdr.scratch.awaited = hdr.scratch.below;
+        slot_holder.write(hdr.scratch.slot, hdr.scratch.request);
+        slot_asked.write(hdr.scratch.slot, hdr.scratch.below);
+        slot_awaited.write(hdr.scratch.slot, hdr.scratch.below);
+        slot_port.write(hdr.scratch.slot, hdr.scratch.port);
+        slot_strikes.write(hdr.scratch.slot, 0);
+    }
+}
+
+control Request(inout headers_t hdr, in metadata_t meta, inout standard_metadata_t std) {
+    action from_above() {
+        hdr.scratch.below = hdr.bier.bits;
+        hdr.scratch.port = (bit<16>) std.ingress_port;
+    }
+
     action strike() {
-        S.strikes = S.strikes + 1;
+        hdr.scratch.strikes = hdr.scratch.strikes + 1;
     }
 
     apply {
-        slot_strikes.read(S.strikes, S.slot);
-        if (S.holder == S.request && M.flags & FLAG_AGAIN != 0 &&
-            S.asked == hdr.bier.bits && S.awaited != 0) {
-            hdr.bier.bits = S.awaited;  // keep the partial sum, and ask only those it lacks
-            slot_port.write(S.slot, S.port);
-        } else if (OWNER(S.holder) == OWNER(S.request) || S.awaited == 0 ||
-                   S.strikes == MOST_STRIKES) {
-            slot_holder.write(S.slot, S.request);
-            slot_asked.write(S.slot, hdr.bier.bits);
-            slot_awaited.write(S.slot, hdr.bier.bits);
-            slot_port.write(S.slot, S.port);
-            slot_strikes.write(S.slot, 0);
+        from_above();
+        slot_strikes.read(hdr.scratch.strikes, hdr.scratch.slot);
+        if (hdr.scratch.holder == hdr.scratch.request && hdr.multiwrite.flags & FLAG_AGAIN != 0 &&
+            hdr.scratch.asked == hdr.bier.bits && hdr.scratch.awaited != 0) {
+            hdr.bier.bits = hdr.scratch.awaited;  // keep the partial sum, and ask those it lacks
+            slot_port.write(hdr.scratch.slot, hdr.scratch.port);
+        } else if (hdr.multiwrite.flags & FLAG_RETRACE != 0 && ONE_PORT &&
+                   hdr.scratch.holder != hdr.scratch.request) {
+            return;
+        } else if (SAME_OWNER || hdr.scratch.awaited == 0 || hdr.scratch.strikes == MOST_STRIKES) {
+            Note.apply(hdr);
         } else {
             strike();
-            slot_strikes.write(S.slot, S.strikes);
+            slot_strikes.write(hdr.scratch.slot, hdr.scratch.strikes);
         }
     }
 }
 
-#define TIMES_4(x) (x ++ x ++ x ++ x)
-const cell_t TOP_OF_32 = TIMES_4(TIMES_4(TIMES_4(32w0x8000_0000)));
-const cell_t TOP_OF_16 = TIMES_4(TIMES_4(TIMES_4(32w0x8000_8000)));
+// The hosts whose port agrees with this packet's in bit k.
+#define LIKE_OURS(plane) (hdr.bier.bits & plane != 0 ? plane : ~plane)
 
-// With each lane's top bit left out, no carry crosses into the next lane.
-#define ADD_CELL(half, i) \
-    slot_cell##half##i.read(S.cell, S.slot); \
-    hdr.lanes##half.cell##i = ((hdr.lanes##half.cell##i & ~S.tops) + (S.cell & ~S.tops)) \
-        ^ ((hdr.lanes##half.cell##i ^ S.cell) & S.tops);
-#define KEEP_CELL(half, i) slot_cell##half##i.write(S.slot, hdr.lanes##half.cell##i);
-#define FOR_CELLS(each, half) if (hdr.lanes##half.isValid()) { CELLS(each, half) }
+control Unasked(inout headers_t hdr, in metadata_t meta) {
+    action from_below() {
+        hdr.scratch.port = PLANES_MET() + 1;
+        hdr.scratch.below = hdr.scratch.contributors & ~(
+            LIKE_OURS(meta.plane0) & LIKE_OURS(meta.plane1) & LIKE_OURS(meta.plane2) &
+            LIKE_OURS(meta.plane3) & LIKE_OURS(meta.plane4) & LIKE_OURS(meta.plane5));
+    }
 
-// Takes what the slot holds into the reply.
-control Fold(inout headers_t hdr) {
     apply {
-        slot_floor.read(S.floor, S.slot);
-        slot_mark.read(S.mark, S.slot);
-        M.flags = M.flags | S.mark & FLAG_MARK;
-        if (S.floor < M.floor) {
-            M.floor = S.floor;
+        from_below();
+        if (hdr.scratch.below != hdr.multiwrite.receivers &&
+            hdr.multiwrite.receivers & ~hdr.scratch.below == 0 &&
+            (SAME_OWNER || hdr.scratch.awaited == 0)) {
+            Note.apply(hdr);
         }
-        S.tops = TOP_OF_32;
-        if (M.flags & FLAG_NARROW != 0) {
-            S.tops = TOP_OF_16;
-        }
-        FOR_CELLS(ADD_CELL, 0)
-        FOR_CELLS(ADD_CELL, 1)
     }
 }
 
-// All ones if bit k of the port's number, less one, is set: egress then lets every bit through.
-#define PLANE(k) meta.plane##k = 256w0 - (bits_t) (S.port - 1 >> k & 1)
+#include "merge.p4"
 
-control Merge(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    action cross_off() {
-        S.awaited = S.awaited ^ M.receivers;
+// After the BIFT.
+control GatherReplies(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    // A ticket is its owner's id and the slot that the owner picked. ACKs' slots follow the sums'.
+    @name(".locate") action locate(bit<32> sum_slots) {
+        hdr.scratch.request = (hdr.multiwrite.kind & KIND_PULL) ++ hdr.multiwrite.op ++
+                              hdr.multiwrite.stamp ++ hdr.multiwrite.ticket;
+        hdr.scratch.slot = hdr.multiwrite.ticket & 0xFFFF;
+        hdr.scratch.sum_slots = sum_slots;
+    }
+
+    @name(".slots") table slots {
+        actions = { locate; }
+        const default_action = locate(SUM_SLOTS);
     }
 
     apply {
-        if (M.kind == KIND_SUM && (!hdr.lanes0.isValid() || std.parser_error != error.NoError)) {
-            DROP(TRUNCATED);
-        } else if (M.receivers == 0 || M.receivers & ~S.awaited != 0) {
-            DROP(REPEATED_REPLY);
+        if (!hdr.multiwrite.isValid() || hdr.multiwrite.flags & FLAG_MERGE == 0 ||
+            hdr.bier.length != LENGTH_256 || hdr.bier.sub_domain == SUB_DOMAIN_TE) {
+            return;
         }
-        if (S.awaited != S.asked) {
-            Fold.apply(hdr);
+        slots.apply();
+        if (hdr.multiwrite.kind & KIND_PULL == 0) {
+            hdr.scratch.slot = hdr.scratch.sum_slots + (hdr.scratch.slot & ACK_SLOTS - 1);
+        } else if (hdr.scratch.slot >= hdr.scratch.sum_slots) {
+            return;
         }
-        cross_off();
-        slot_awaited.write(S.slot, S.awaited);
-        if (S.awaited != 0) {
-            slot_floor.write(S.slot, M.floor);
-            slot_mark.write(S.slot, M.flags);
-            FOR_CELLS(KEEP_CELL, 0)
-            FOR_CELLS(KEEP_CELL, 1)
-            mark_to_drop(std);  // it lives on in the slot, so nothing is lost
-        } else {
-            M.receivers = S.asked;
-            slot_port.read(S.port, S.slot);
-            std.egress_spec = (port_t) S.port;
-            PLANE(0); PLANE(1); PLANE(2); PLANE(3); PLANE(4); PLANE(5);
-            hdr.bier.ttl = hdr.bier.ttl - 1;
+        slot_holder.read(hdr.scratch.holder, hdr.scratch.slot);
+        slot_asked.read(hdr.scratch.asked, hdr.scratch.slot);
+        slot_awaited.read(hdr.scratch.awaited, hdr.scratch.slot);
+        if (hdr.multiwrite.kind != KIND_ACK && hdr.multiwrite.kind != KIND_SUM) {
+            Request.apply(hdr, meta, std);
+            return;
         }
-        hdr.scratch.setInvalid();
-        exit;
-    }
-}
-
-control Gather(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    // A ticket is its owner's id and the slot that the owner picked. Sums have the lower half.
-    action locate() {
-        S.request = (M.kind & KIND_PULL) ++ M.op ++ M.stamp ++ M.ticket;
-        S.slot = M.ticket & SLOTS - 1 | (bit<32>) (~M.kind & KIND_PULL) * (SLOTS / 4);
-        S.port = (bit<16>) std.ingress_port;
-    }
-
-    apply {
-        if (M.isValid() && M.flags & FLAG_MERGE != 0 &&
-            hdr.bier.length == LENGTH_256 && hdr.bier.sub_domain != SUB_DOMAIN_TE) {
-            locate();
-            slot_holder.read(S.holder, S.slot);
-            slot_asked.read(S.asked, S.slot);
-            slot_awaited.read(S.awaited, S.slot);
-            if (M.kind != KIND_ACK && M.kind != KIND_SUM) {
-                Open.apply(hdr, std);
-            } else if (S.holder == S.request) {
-                Merge.apply(hdr, meta, std);
-            }
+        if (hdr.scratch.contributors != 0 && hdr.scratch.holder != hdr.scratch.request) {
+            Unasked.apply(hdr, meta);
+        }
+        if (hdr.scratch.holder == hdr.scratch.request) {
+            Merge.apply(hdr, meta, std);
         }
     }
 }
@@ -152,11 +149,9 @@ control Gather(inout headers_t hdr, inout metadata_t meta, inout standard_metada
 // Egress. Receivers echo the mark in their replies, and the sender slows down.
 control Mark(inout headers_t hdr, inout standard_metadata_t std) {
     apply {
-        if (M.isValid() && std.enq_qdepth > MARK_DEPTH && M.kind != KIND_ACK) {
-            M.flags = M.flags | FLAG_MARK;
+        if (hdr.multiwrite.isValid() && std.enq_qdepth > MARK_DEPTH &&
+            hdr.multiwrite.kind != KIND_ACK) {
+            hdr.multiwrite.flags = hdr.multiwrite.flags | FLAG_MARK;
         }
     }
 }
-
-#undef S
-#undef M

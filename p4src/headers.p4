@@ -28,11 +28,13 @@ const bit<8> KIND_ACK  = 3;
 const bit<8> KIND_PULL = 4;
 const bit<8> KIND_SUM  = 5;
 
-const bit<8> FLAG_ASK    = 0x01;
-const bit<8> FLAG_MERGE  = 0x02;
-const bit<8> FLAG_MARK   = 0x04;
-const bit<8> FLAG_NARROW = 0x08;
-const bit<8> FLAG_AGAIN  = 0x10;
+const bit<8> FLAG_ASK     = 0x01;
+const bit<8> FLAG_MERGE   = 0x02;
+const bit<8> FLAG_MARK    = 0x04;
+const bit<8> FLAG_NARROW  = 0x08;
+const bit<8> FLAG_AGAIN   = 0x10;
+const bit<8> FLAG_RETRACE = 0x20;
+const bit<8> FLAG_UNASKED = 0x40;
 
 // Hosts have BFR-ids below this one. A switch that adds BIER to a packet signs with one above.
 const bfr_id_t FIRST_SWITCH_ID = 0x8000;
@@ -104,6 +106,7 @@ header multiwrite_t {
     bits_t  receivers;
 }
 
+// It also carries the bitstring of an unasked SUM's contributors.
 header targets_t {
     varbit<(16 * TARGET_BITS)> list;
 }
@@ -116,6 +119,7 @@ header lanes_t {
 }
 const bit<16> LANES_BYTES          = 2048;
 const bit<16> UDP_MULTIWRITE_BYTES = 68;
+const bit<16> UDP_UNASKED_BYTES    = UDP_MULTIWRITE_BYTES + 32;
 
 // What only the parser and ingress need. It is never emitted, and costs the copies nothing.
 #define TARGETS_FIELD(count) bit<(count * TARGET_BITS)> targets##count;
@@ -136,7 +140,10 @@ header scratch_t {
     // A slot of gather.p4.
     bit<88>  request;
     bit<32>  slot;
+    bit<32>  sum_slots;
     bit<88>  holder;
+    bits_t   contributors;
+    bits_t   below;
     bits_t   asked;
     bits_t   awaited;
     bit<16>  port;

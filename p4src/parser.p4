@@ -6,7 +6,7 @@
     (bits_t) version_ihl << 248 | (bits_t) fragment_offset << 192 | (bits_t) protocol << 176 | \
     (bits_t) dst_port << 64 | (bits_t) (flags) << 16 | (bits_t) count)
 
-const bits_t NEEDS_A_STAGE   = PEEK(0, 0, 0, 0, FLAG_ASK | FLAG_MERGE, 0xFFFF);
+const bits_t NEEDS_A_STAGE   = PEEK(0, 0, 0, 0, FLAG_ASK | FLAG_MERGE | FLAG_UNASKED, 0xFFFF);
 const bits_t MULTIWRITE      = PEEK(0x45, 0, IP_PROTO_UDP, MULTIWRITE_PORT, 0, 0);
 const bits_t MULTIWRITE_MASK = PEEK(0xFF, 0x1FFF, 0xFF, 0xFFFF, 0, 0);
 
@@ -70,6 +70,7 @@ parser BierParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
 #define TARGETS_CASE(count) count: targets##count;
     state multiwrite {
         packet.extract(hdr.multiwrite);
+        hdr.scratch.contributors = 0;
         transition select(hdr.multiwrite.count) {
             FOR_1_TO_16(TARGETS_CASE)
             default: sum;
@@ -80,7 +81,18 @@ parser BierParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
         transition select(hdr.multiwrite.kind, hdr.multiwrite.udp_length) {
             (KIND_SUM, UDP_MULTIWRITE_BYTES + LANES_BYTES):     half_sum;
             (KIND_SUM, UDP_MULTIWRITE_BYTES + 2 * LANES_BYTES): full_sum;
+            (KIND_SUM, UDP_UNASKED_BYTES + LANES_BYTES):        unasked;
+            (KIND_SUM, UDP_UNASKED_BYTES + 2 * LANES_BYTES):    unasked;
             default: accept;
+        }
+    }
+
+    state unasked {
+        hdr.scratch.contributors = packet.lookahead<bits_t>();
+        packet.extract(hdr.targets, 256);
+        transition select(hdr.multiwrite.udp_length) {
+            UDP_UNASKED_BYTES + LANES_BYTES: half_sum;
+            default:                         full_sum;
         }
     }
 

@@ -53,7 +53,7 @@ control Ports(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
         } else if (hdr.bier.bfir_id >= FIRST_SWITCH_ID && PROTO(hdr.bier) == BIER_PROTO_IPV4) {
             Dispose.apply(hdr, meta, std);
         } else {
-            if (hdr.targets.isValid()) {
+            if (hdr.targets.isValid() && hdr.multiwrite.count != 0) {
                 Resolve.apply(hdr, meta, std);
             }
             Narrow.apply(hdr);
