@@ -10,6 +10,7 @@ from measuring import command, peak_of_family_bytes
 from bierlab import Experiment, Sim, load_topology, run
 from bierlab.collectives.schedule import multicast
 from bierlab.collectives.workload.load import load_workload
+from bierlab.routing.routing import Routing
 from bierlab.transport.endpoint import Endpoint
 from bierlab.transport.planning import plan
 
@@ -95,7 +96,7 @@ def acks_heard(merging):
     write = multicast(sender=0, source=0, length=MIB, receivers=range(1, 65), addresses=0)
     agents = [
         partial(Endpoint, replace(part, paths=replace(part.paths, merging=merging)), 1)
-        for part in plan(write, net.topology, net.queue_bytes, ">i4").parts
+        for part in plan(write, Routing(net.topology), net.queue_bytes, ">i4").parts
     ]
     memories = np.zeros((len(agents), MIB), np.uint8)
     return net.execute(agents, memories, lambda _: None).reports[0].feedback_frames

@@ -15,6 +15,7 @@ from scapy.layers.l2 import Ether
 
 from bierlab.backends.hosts.ring import Ring
 from bierlab.collectives.schedule import unicast
+from bierlab.routing.routing import Routing
 from bierlab.topology.load import load_topology
 from bierlab.transport.endpoint import Endpoint
 from bierlab.transport.planning import plan
@@ -59,7 +60,7 @@ def with_scapy(count):
 def with_bierlab(count):
     source, target = buffers(count)
     schedule = unicast(sender=0, source=0, length=len(source), receiver=1, address=0)
-    parts, spent = plan(schedule, TOPOLOGY, 1 << 20, ">i4").parts, {}
+    parts, spent = plan(schedule, Routing(TOPOLOGY), 1 << 20, ">i4").parts, {}
     hosts = {}
     for side, part, memory in zip(("send", "receive"), parts, (source, target), strict=True):
         started = process_time()

@@ -35,7 +35,13 @@ def test_a_run_names_its_back_end_first_and_writes_its_result_file(bierlab, tmp_
     saved = json.loads(file.read_text())
     assert (status, saved["format"], saved["backend"]) == (0, 1, "sim")
     assert out.startswith("back end: sim")
-    assert [r["algo"] for r in saved["results"]] == ["multicast", "ring", "direct", "doubling"]
+    assert [r["algo"] for r in saved["results"]] == [
+        "multicast",
+        "ring",
+        "direct",
+        "doubling",
+        "forest",
+    ]
     for result in saved["results"]:
         assert result["wire_bytes"] == sum(link["wire_bytes"] for link in result["links"])
         assert result["completion_s"] == sorted(result["iterations_s"])[1]
@@ -64,7 +70,7 @@ def test_captures_hold_exactly_the_bytes_that_are_reported(bierlab, tmp_path):
         ("allgather --topo leaf-spin", "leaf-spine"),
         ("allgather --size 4Q", "--size"),
         ("allgather --size 0", "1 byte or more"),
-        ("allgather --size 8", "at least 16 bytes"),
+        ("allgather --size 8", "at least 64 bytes"),
         ("allgather --size 1T", "--backend model"),
         ("allgather --loss 100%", "loss"),
         ("allgather --link-rate 0", "--link-rate"),

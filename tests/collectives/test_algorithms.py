@@ -64,7 +64,9 @@ def sent_bytes(schedule, rank):
 @given(leaves=st.integers(1, 4), hosts=st.integers(2, 4), seed=st.integers(0, 99))
 def test_every_algorithm_gives_the_right_answer(op, leaves, hosts, seed):
     routed = {"tokens": 3, "experts": 2 + seed, "top_k": 2 + seed % 5, "token_bytes": 16}
-    options = routed if op.startswith("moe") else {"size": 64 + 4 * seed}
+    options = (
+        routed if op.startswith("moe") else {"size": 4 * seed + (8 if op == "allreduce" else 256)}
+    )
     options |= {"dtype": "float32"} if op in ("allreduce", "fsdp") and seed % 2 else {}
     options |= {"groups": leaves} if op == "allgather" and seed % 2 else {}
     topology = load_topology(f"leaf-spine:leaves={leaves},hosts={hosts}")

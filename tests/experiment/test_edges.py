@@ -20,7 +20,7 @@ THREE = "single-switch:hosts=3"
     [
         ("allgather", "torus"),
         ("reducescatter", "torus"),
-        ("allreduce", "rail-only:gpus=4"),
+        ("reducescatter", "rail-only:gpus=4"),
         ("moe-dispatch", "torus"),
         ("reducescatter", "full-mesh"),
         ("allreduce", "full-mesh"),
@@ -31,6 +31,15 @@ def test_where_hosts_forward_some_unicast_algorithm_keeps_up_with_multicast(op, 
     work = {"tokens": 128} if op == "moe-dispatch" else {"size": "256M"}
     multicast, *unicasts = run(Experiment(op, topo, backend="model", **work)).results
     assert min(each.completion_s for each in unicasts) < 1.1 * multicast.completion_s
+
+
+def test_sums_in_a_rail_switch_save_what_the_closed_form_says():
+    """Of S servers, each must send and receive 2 (S - 1) / S of the buffer, or it once."""
+    multicast, *unicasts = run(
+        Experiment("allreduce", "rail-only:gpus=4", backend="model", size="256M")
+    ).results
+    best_s = min(each.completion_s for each in unicasts)
+    assert best_s / multicast.completion_s == pytest.approx(1.5, rel=0.04)
 
 
 def test_direct_alltoall_uses_all_the_links_of_a_mesh():
@@ -76,8 +85,8 @@ def test_an_algorithm_meets_the_same_losses_whatever_runs_before_it():
 
 
 def test_sizes_that_round_to_the_same_run_once():
-    found = prepare(small("allgather", topo=THREE, algo="ring", size=[12, 16, 24])).cases
-    assert [case.collective.size_bytes for case in found] == [12, 24]
+    found = prepare(small("allgather", topo=THREE, algo="ring", size=[48, 64, 96])).cases
+    assert [case.collective.size_bytes for case in found] == [48, 96]
 
 
 @pytest.mark.parametrize("option", [{"repair": "ring"}, {"chains": 2}])

@@ -94,10 +94,10 @@ def test_a_range_that_is_none_is_refused(span):
         size_range(*span)
 
 
-def test_a_range_leaves_out_sizes_below_one_element_a_rank(tmp_path):
+def test_a_range_leaves_out_sizes_below_16_bytes_a_rank(tmp_path):
     file = tmp_path / "out.json"
-    arguments = f"run allgather --backend model --algo ring -b 8 -e 256 -f 2 --json {file}"
+    arguments = f"run allgather --backend model --algo ring -b 8 -e 1K -f 2 --json {file}"
     assert CliRunner().invoke(app, arguments).exit_code == 0
     results = Results.load(file)
-    assert [result.size_bytes for result in results.results] == [64, 128, 256]
-    assert "less than one element" in results.skipped["small sizes"]
+    assert [result.size_bytes for result in results.results] == [256, 512, 1024]
+    assert "less than 16 bytes" in results.skipped["small sizes"]

@@ -10,8 +10,10 @@ from bierlab.backends.sim import Sim
 from bierlab.collectives.scaling import Scale
 from bierlab.collectives.schedule import multicast, reduction, together, unicast
 from bierlab.errors import RunFailed
+from bierlab.routing.routing import Routing
+from bierlab.slots import Slots
 from bierlab.topology.load import load_topology
-from bierlab.transport import pacer, puller
+from bierlab.transport import pacer
 from bierlab.transport.endpoint import Endpoint
 from bierlab.transport.planning import plan
 from support.runs import simulate
@@ -24,7 +26,7 @@ def network(topo, delay_s=1e-6):
 
 
 def parts_for(sim, schedule):
-    return plan(schedule, sim.topology, sim.queue_bytes, ">i4").parts
+    return plan(schedule, Routing(sim.topology), sim.queue_bytes, ">i4").parts
 
 
 def execute(sim, parts, size):
@@ -49,7 +51,10 @@ def test_senders_that_know_nothing_of_each_other_slow_down_under_incast(monkeypa
     sender = np.arange(1, 5)
     incast = unicast(sender=sender, source=0, length=size, receiver=0, address=(sender - 1) * size)
     greedy = [
-        replace(part, chunks=[chunk._replace(cost_s=chunk.cost_s / 4) for chunk in part.chunks])
+        replace(
+            part,
+            chunks=[chunk._replace(cost_s=chunk.cost_s / 4, earliest_s=0) for chunk in part.chunks],
+        )
         for part in parts_for(sim, incast)
     ]
     execution, before, after = execute(sim, greedy, 4 * size)
@@ -86,11 +91,11 @@ def test_fsdp_beats_two_rings_on_one_switch():
     assert 1.7 < results["ring"].completion_s / results["multicast"].completion_s < 1.875
 
 
-def test_hosts_finish_the_sum_when_slots_run_out(monkeypatch):
-    monkeypatch.setattr(puller, "SLOTS", 1 << 20)
+def test_hosts_finish_the_sum_when_slots_run_out():
     sim, size = network("single-switch:hosts=3", delay_s=200e-6), 4 * MIB
     pulled = reduction(owner=0, address=0, length=size, contributors=[1, 2], sources=0)
-    execution, before, after = execute(sim, parts_for(sim, pulled), size)
+    planned = plan(pulled, Routing(sim.topology), sim.queue_bytes, ">i4", Slots(4096))
+    execution, before, after = execute(sim, planned.parts, size)
     assert (after[0].view(">i4") == before.view(">i4").sum(axis=0).astype(">i4")).all()
     arcs = zip(sim.topology.arcs, execution.link_bytes, strict=True)
     assert next(sent for arc, sent in arcs if arc.dst.node == "h1") > 1.3 * size
@@ -119,7 +124,12 @@ def test_a_sum_at_the_limit_fits_its_lane_and_a_value_beyond_is_refused():
 def test_relays_in_a_mesh_take_the_shares_of_time_that_the_closed_forms_give():
     shares = {"direct": 1, "relay-partner": 3 / 4, "relay-unicast": 3 / 5, "relay-multicast": 1 / 2}
     results = simulate(
-        "allgather", topo="full-mesh:nodes=8", groups=2, algo=list(shares), link_rate="10Gbit"
+        "allgather",
+        topo="full-mesh:nodes=8",
+        groups=2,
+        algo=list(shares),
+        link_rate="10Gbit",
+        routes="shortest",
     )
     assert results.exact
     for algo, share in shares.items():

@@ -56,7 +56,7 @@ def test_files_of_format_1_make_one_offline_page_and_its_figures(browser, tmp_pa
         "bierlab run allgather --topo leaf-spine:leaves=2,hosts=2,spines=1 --backend sim "
         "--seed 0 --algo multicast,ring -b 65536 -e 262144 -f 4"
     )
-    cells = ["-", "multicast", "420 ms", "390 ms", "1.08", "-", "-", "20.6 MiB", "0 B", "0"]
+    cells = ["-", "multicast", "420 ms", "390 ms", "1.08", "-", "-", "20.6 MiB", "0 B", "0", "-"]
     assert page.locator("#study-3 td").all_inner_texts() == cells
 
 

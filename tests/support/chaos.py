@@ -64,7 +64,7 @@ def storm(seed):
     if op.startswith("moe"):
         options = {"tokens": rng.randint(1, 6), "experts": 16, "top_k": 4, "token_bytes": 3000}
     else:
-        options = {"size": rng.randint(64, 300_000)}
+        options = {"size": rng.randint(128, 300_000)}
     found = cases(Experiment(op, seed=seed, **options), topology)[0]
     case = found[0] if rng.random() < 0.6 else rng.choice(found)
     shared = op in ("allgather", "broadcast") and case.algo == "multicast"

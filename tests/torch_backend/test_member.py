@@ -8,6 +8,7 @@ import pytest
 from bierlab.backends.sim import Sim
 from bierlab.collectives.registry import Fabric
 from bierlab.errors import RunFailed
+from bierlab.routing.routing import Routing
 from bierlab.topology.load import load_topology
 from bierlab.torch_backend import schedules
 from bierlab.torch_backend.member import OPS_A_CHANNEL, Member, Roster
@@ -75,7 +76,7 @@ def play(steps, loss=0.0, seed=0, timeout_s=1800):
 
 def parts(make, *shape, lane="u1"):
     schedule = make(Fabric(FABRIC), RANKS, RANKS * BLOCK_BYTES, *shape)
-    return plan(schedule, FABRIC.with_defaults(20e6, 1e-6, 0), 1 << 18, lane).parts
+    return plan(schedule, Routing(FABRIC.with_defaults(20e6, 1e-6, 0)), 1 << 18, lane).parts
 
 
 def endpoint(part, memory):

@@ -6,6 +6,7 @@ from scapy.layers.l2 import Ether
 
 from bierlab.collectives.schedule import multicast
 from bierlab.errors import RunFailed
+from bierlab.routing.routing import Routing
 from bierlab.topology.load import load_topology
 from bierlab.transport.endpoint import Endpoint
 from bierlab.transport.planning import plan
@@ -26,7 +27,7 @@ class Broadcast:
         schedule = multicast(sender=0, source=0, length=size, receivers=[1, 2, 3], addresses=0)
         self.memories = np.zeros((4, size), np.uint8)
         self.memories[0] = np.random.default_rng(0).integers(1, 256, size)
-        parts = plan(schedule, topology, 1 << 16, ">i4").parts
+        parts = plan(schedule, Routing(topology), 1 << 16, ">i4").parts
         self.hosts = [Endpoint(p, OP, m.data) for p, m in zip(parts, self.memories, strict=True)]
         self.lose, self.sent, self.now_s = lose, [], 0.0
 

@@ -2,17 +2,27 @@
 
 from typing import NamedTuple
 
+from bierlab.topology.graph import Topology
+
 
 class LinkDefaults(NamedTuple):
     rate_bps: float
     delay_s: float
+    real_time: bool
+
+    def on(self, topology: Topology) -> tuple[float, float]:
+        """A real cluster keeps its rates or, in real time, slows until its widest link is ours."""
+        if topology.rate_bps is None:
+            return self.rate_bps, self.delay_s
+        slowed_bps = float(f"{self.rate_bps / max(link.width for link in topology.links):.2g}")
+        return slowed_bps if self.real_time else topology.rate_bps, self.delay_s
 
 
 # In Mininet, a rate at which two cores carry a 16-host ring, which makes twice multicast's copies.
 # For `builtin` that is in user space.
 LINK_DEFAULTS = {
-    "bmv2": LinkDefaults(10e6, 0.0),
-    "builtin": LinkDefaults(25e6, 0.0),
-    "sim": LinkDefaults(100e9, 1e-6),
-    "model": LinkDefaults(100e9, 1e-6),
+    "bmv2": LinkDefaults(10e6, 0.0, True),
+    "builtin": LinkDefaults(25e6, 0.0, True),
+    "sim": LinkDefaults(100e9, 1e-6, False),
+    "model": LinkDefaults(100e9, 1e-6, False),
 }

@@ -17,6 +17,7 @@ from bierlab.backends.lab.system import cpu
 from bierlab.backends.network import Execution, Memory, Progress
 from bierlab.backends.standstill import Standstill
 from bierlab.errors import BierlabError, RunFailed
+from bierlab.routing.trees import RunTables
 from bierlab.transport.agent import MakeAgent
 from bierlab.wire.bier import ETHERTYPE
 
@@ -38,6 +39,7 @@ class Emulated:
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self.backend, self.topology, self.queue_bytes = lab.backend, lab.topology, lab.queue_bytes
+        self.slots = lab.slots
         self._drops_before = self._drops()
         self.pool = Pool(
             {host.name: lab.socket(host.name, ETHERTYPE) for host in lab.topology.hosts}
@@ -45,6 +47,10 @@ class Emulated:
 
     def close(self) -> None:
         self.pool.close()
+
+    def install(self, tables: RunTables) -> None:
+        if tables != RunTables():
+            self.lab.rpc.links.set_run_tables(tables)
 
     def execute(
         self, agents: Sequence[MakeAgent], memories: Sequence[Memory], progress: Progress

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bierlab.backends.events import Event
+from bierlab.routing.trees import RunTables
+from bierlab.slots import Slots
 from bierlab.topology.graph import Topology
 from bierlab.transport.agent import MakeAgent, Report
 
@@ -94,6 +96,12 @@ class Network(Protocol):
     @property
     def queue_bytes(self) -> int:
         """What each direction of a link can hold back."""
+
+    @property
+    def slots(self) -> Slots: ...
+
+    def install(self, tables: RunTables) -> None:
+        """Have the switches hold these too. It costs nothing if they do already."""
 
     def execute(
         self, agents: Sequence[MakeAgent], memories: Sequence[Memory], progress: Progress

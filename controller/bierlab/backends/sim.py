@@ -13,14 +13,15 @@ from bierlab.backends.standstill import Standstill
 from bierlab.control.controller import Controller
 from bierlab.errors import RunFailed
 from bierlab.program import P4Program, shipped
+from bierlab.routing.trees import RunTables
+from bierlab.slots import slots_of
 from bierlab.switch.program import Program
 from bierlab.switch.target import Target
 from bierlab.topology.graph import Arc, Link, Topology
 from bierlab.transport.agent import Agent, MakeAgent
-from bierlab.wire.frames import CHUNK_BYTES
+from bierlab.transport.timetable import QUEUE_BYTES
+from bierlab.wire.frames import CHUNK_BYTES, is_urgent
 
-QUEUE_BYTES = 512 << 10
-"""Each direction of each link queues this much, and then drops."""
 _PORT_BLOCKS = 4
 """Fewer multicast groups fill a switch sooner, and give the same frames."""
 _EVENTS_A_REPORT = 1 << 15
@@ -82,12 +83,14 @@ class Sim:
         seed: int = 0,
         program: P4Program | None = None,
         disorder: Disorder | None = None,
+        host_delay_s: float = 0.0,
     ) -> None:
         self.topology, self.now_s, self.queue_drops = topology, 0.0, 0
         self.tap: Tap | None = None
         """Shown each frame as it arrives, with the nanoseconds since the Sim was made."""
         self._epoch_s = 0.0
         program = program or shipped()
+        self.slots, self._host_delay_s = slots_of(program), host_delay_s
         self._program = Program(program.bmv2_json, program.p4info_text)
         self._random, self._disorder = random.Random(seed).random, disorder
         self._events: list[tuple[float, int, Callable[[Any, Any], None], Any, Any]] = []
@@ -96,13 +99,17 @@ class Sim:
         self._alarm_s: dict[str, float] = {}
         self.wires: dict[tuple[str, int], Wire] = {}
         """By the port that they leave."""
-        self._start_switches(topology)
+        self._start_switches(topology, RunTables())
         for arc in topology.arcs:
             self.connect(arc)
 
     def connect(self, arc: Arc) -> None:
         """Lay a wire from `arc.src`, in place of any that is there."""
-        self.wires[arc.src] = Wire(arc, self.switches)
+        wire = self.wires[arc.src] = Wire(arc, self.switches)
+        wire.delay_s += self._host_delay_s * (wire.switch is None)
+
+    def install(self, tables: RunTables) -> None:
+        self.controller.set_run_tables(tables)
 
     def after(self, delay_s: float, action: Callable[[], object]) -> None:
         """Call `action` that much later in virtual time."""
@@ -124,11 +131,13 @@ class Sim:
         """Make what follows independent of earlier runs, whose losses leave slots taken."""
         self._random = random.Random(seed).random
         if self._lost:
-            self._start_switches(self.controller.topology)
+            self._start_switches(self.controller.topology, self.controller.for_runs)
 
-    def _start_switches(self, topology: Topology) -> None:
+    def _start_switches(self, topology: Topology, for_runs: RunTables) -> None:
         self.switches = {switch.name: Target(self._program) for switch in topology.switches}
-        self.controller = Controller(topology, self.switches, port_blocks=_PORT_BLOCKS)
+        self.controller = Controller(
+            topology, self.switches, port_blocks=_PORT_BLOCKS, for_runs=for_runs
+        )
         self.controller.reconcile()
         self._lost = False
         for wire in self.wires.values():
@@ -188,6 +197,8 @@ class Sim:
             self._lost = True
             return
         arrival_s = wire.free_s + wire.delay_s
+        if start_s > self.now_s and is_urgent(frame):
+            arrival_s -= start_s - self.now_s
         if disorder := self._disorder:
             if self._random() < disorder.duplication:
                 self._at(arrival_s + self._random() * disorder.jitter_s, self._arrive, wire, frame)

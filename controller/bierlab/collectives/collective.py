@@ -87,6 +87,15 @@ class Collective(ABC):
         `side` gives each rank's group, of two or more.
         """
 
+    def phases(self) -> Sequence["Collective"]:
+        """For each time that all ranks start together, the operation whose `crossing` holds."""
+        return [self]
+
+    @property
+    def sources(self) -> int:
+        """The first so many ranks hold data that others need."""
+        return self.ranks
+
     def computations(self) -> Mapping[int, Callable[[Dataset, Sequence[Bytes]], None]]:
         """Untimed work on the ranks' buffers, by the step before which all ranks stop for it."""
         return {}
@@ -113,14 +122,14 @@ class TooSmall(BadInput):
     """A size that leaves some rank no element. A run of several sizes leaves it out."""
 
 
-def block_bytes(op: str, size_bytes: int, blocks: int) -> int:
-    """One of equal blocks of whole elements. What is left over is dropped, as in nccl-tests."""
-    if size_bytes < blocks * ELEMENT_BYTES:
+def block_bytes(op: str, size_bytes: int, blocks: int, unit: int = ELEMENT_BYTES) -> int:
+    """One of equal blocks of whole units. What is left over is dropped."""
+    if size_bytes < blocks * unit:
         raise TooSmall(
-            f"{op} among {blocks} ranks needs a --size of at least {blocks * ELEMENT_BYTES} bytes, "
-            "one element a rank"
+            f"{op} needs a --size of at least {blocks * unit} bytes"
+            + f", {unit} for each of {blocks} ranks" * (blocks > 1)
         )
-    return size_bytes // (blocks * ELEMENT_BYTES) * ELEMENT_BYTES
+    return size_bytes // (blocks * unit) * unit
 
 
 def random_bytes(rng: np.random.Generator, count: int) -> Bytes:

@@ -15,7 +15,9 @@ from bierlab.collectives.collective import Collective
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.errors import BadInput, unknown
 from bierlab.files import users_code
+from bierlab.routing.routing import PACKED, Routing
 from bierlab.topology.graph import Topology
+from bierlab.topology.tiers import servers
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,12 @@ class Fabric:
     topology: Topology
     chains: int | None = None
     """How many ranks send at once in a multicast AllGather; None for all."""
+    routes: str | Path = PACKED
+    host_delay_s: float = 0.0
+
+    @cached_property
+    def routing(self) -> Routing:
+        return Routing(self.topology, self.routes, self.host_delay_s)
 
     @cached_property
     def leaf(self) -> Ints:
@@ -34,22 +42,8 @@ class Fabric:
 
     @cached_property
     def server(self) -> Ints:
-        """For each rank, a number for the ranks that it reaches most cheaply.
-
-        Those are the ranks on its leaf. Where each rank has a switch of its own, as on rails, they
-        are those whose widest links end at one switch that has no host: the scale-up switch.
-        """
-        topology = self.topology
-        own = [topology.attachment[host.name].node for host in topology.hosts]
-        hubs = {name: name for name in own}
-        if len(hubs) < len(own):
-            return self.leaf
-        shared = {switch.name for switch in topology.switches} - hubs.keys()
-        arcs = [a for a in topology.arcs if a.dst.node in shared and not a.link.management]
-        arcs.sort(key=lambda arc: -(arc.link.rate_bps or arc.link.width))
-        for arc in reversed(arcs):  # so that the first of the widest stays
-            hubs[arc.src.node] = arc.dst.node
-        return np.unique([hubs[name] for name in own], return_inverse=True)[1]
+        """For each rank, a number for the ranks that it reaches most cheaply."""
+        return np.unique(servers(self.topology), return_inverse=True)[1]
 
     @property
     def has_rails(self) -> bool:

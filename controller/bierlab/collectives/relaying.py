@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bierlab.collectives.arrays import Flags, occurrences
+from bierlab.arrays import Flags, occurrences
 from bierlab.collectives.operations.dispatch import Dispatch, places
 from bierlab.collectives.registry import Fabric, Inapplicable
 from bierlab.collectives.schedule import NOBODY, Ints

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bierlab.collectives.arrays import Flags, expand
-from bierlab.collectives.arrays import Ints as Ints
+from bierlab.arrays import Flags, expand
+from bierlab.arrays import Ints as Ints
 
 NOBODY = -1
 """Pads a row of receivers."""

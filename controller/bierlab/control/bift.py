@@ -12,7 +12,6 @@ ALL = (1 << BITS) - 1
 PLANES = 6
 MAX_PORT = 1 << PLANES
 MAX_BLOCKS = 11
-MAX_ENTRIES = 2048
 
 
 class Blocks(NamedTuple):

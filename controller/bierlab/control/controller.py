@@ -13,10 +13,12 @@ from bierlab.control.wanted import Wanted, check_groups_fit, owns, wanted
 from bierlab.errors import BadInput, unknown
 from bierlab.routing.domains import DATA
 from bierlab.routing.te import TeBits
+from bierlab.routing.trees import RunTables, Tree
 from bierlab.switch.entries import TableEntry
 from bierlab.topology.checks import check_group
 from bierlab.topology.graph import Link, Topology
 
+_NO_TABLES = RunTables()
 _TOPOLOGIES_KEPT = 8
 """Enough for four rounds of a circuit change. Each holds the entries of every switch."""
 
@@ -36,9 +38,10 @@ class Controller:
         *,
         down: Iterable[Link] = (),
         port_blocks: int = MAX_BLOCKS,
+        for_runs: RunTables = _NO_TABLES,
     ) -> None:
         self._fleet = Fleet(devices, owns)
-        self._port_blocks = port_blocks
+        self._port_blocks, self.for_runs = port_blocks, for_runs
         self._prepared: dict[Hashable, Wanted] = {}
         self._edges = ip.edge_switches(topology)
         self.topology = topology
@@ -52,6 +55,7 @@ class Controller:
 
     def reconverge(self) -> None:
         """Route round the links that are down, trusting the record of what the switches hold."""
+        self.for_runs = _unbroken(self.for_runs, self.topology, self.down)
         self._wanted = self._prepare(self.topology, self.down)
         tables = {
             switch: dict(self._wanted.tables.get(switch, {})) for switch in self._fleet.devices
@@ -78,6 +82,23 @@ class Controller:
         check_groups_fit(topology)
         self.topology, self.down = topology, self._still_down(topology)
         self._edges = ip.edge_switches(topology)
+        self.reconverge()
+
+    def set_run_tables(self, tables: RunTables) -> None:
+        """Hold these trees from now on. It writes nothing if they are there already.
+
+        No order of writes leads from one tree to another without a loop, so the old go first.
+        """
+        tables = tables._replace(by_hops=tables.by_hops or self.for_runs.by_hops)
+        if not tables.trees:
+            tables = tables._replace(trees=self.for_runs.trees)
+        tables = _unbroken(tables, self.topology, self.down)
+        if tables == self.for_runs:
+            return
+        if self.for_runs.trees and tables.trees != self.for_runs.trees:
+            self.for_runs = tables._replace(trees=())
+            self.reconverge()
+        self.for_runs = tables
         self.reconverge()
 
     def fail_over(self, link: Link) -> None:
@@ -155,11 +176,12 @@ class Controller:
         return frozenset(link for link in topology.links if (link.a, link.b) in ends)
 
     def _prepare(self, topology: Topology, down: frozenset[Link]) -> Wanted:
-        key = (topology.hosts, topology.switches, topology.links, topology.optical, down)
+        for_runs = _unbroken(self.for_runs, topology, down)
+        key = (topology.hosts, topology.switches, topology.links, topology.optical, down, for_runs)
         if (found := self._prepared.pop(key, None)) is None:
             for switch in topology.switches:
                 self._device(switch.name)
-            found = wanted(topology, down, self._port_blocks)
+            found = wanted(topology, down, self._port_blocks, for_runs)
         self._prepared[key] = found
         if len(self._prepared) > _TOPOLOGIES_KEPT:
             del self._prepared[next(iter(self._prepared))]
@@ -168,3 +190,13 @@ class Controller:
     def _group_entries(self, address: str, members: Iterable[str]) -> dict[str, list[TableEntry]]:
         entries = ip.group_entries(self.topology, address, members, self._edges.values())
         return dict(zip(self._edges, entries, strict=True))
+
+
+def _unbroken(tables: RunTables, topology: Topology, down: frozenset[Link]) -> RunTables:
+    """A tree that has lost a link takes shortest paths, until `set_run_tables` renews it."""
+    if not tables.trees:
+        return tables
+    dead = {end for link in down for end in (link.a, link.b)}
+    working = {(arc.src, arc.dst) for arc in topology.arcs if arc.src not in dead}
+    trees = (tree if working.issuperset(tree.arcs) else Tree(()) for tree in tables.trees)
+    return tables._replace(trees=tuple(trees))

@@ -8,9 +8,11 @@ from bierlab.control import bift, ip, ports
 from bierlab.control.device import Tables, index
 from bierlab.errors import BadInput
 from bierlab.routing.backup import backups
-from bierlab.routing.domains import TE, sub_domains
+from bierlab.routing.domains import DATA, HOPS, TE, TREES, sub_domains
 from bierlab.routing.routes import Routes
+from bierlab.routing.routing import MAX_BIFTS
 from bierlab.routing.te import TeBits
+from bierlab.routing.trees import RunTables, Tree
 from bierlab.switch.entries import CloneSession, Entry, MulticastGroup, TableEntry
 from bierlab.topology.graph import Arc, Link, Port, Topology
 
@@ -55,9 +57,14 @@ def check_groups_fit(topology: Topology) -> None:
         raise BadInput(f"the switches hold at most {limit} groups; remove one")
 
 
-def wanted(topology: Topology, down: frozenset[Link], port_blocks: int) -> Wanted:
+def wanted(
+    topology: Topology, down: frozenset[Link], port_blocks: int, for_runs: RunTables
+) -> Wanted:
     check_fits(topology)
-    routes = {each: Routes(topology, each, down) for each in sub_domains(topology)}
+    routes = {
+        each: Routes(topology, each, down)
+        for each in sub_domains(topology) + [HOPS] * for_runs.by_hops
+    }
     te = TeBits(topology)
     _check_bift_size(topology, routes, te)
     dead = {end for link in down for end in (link.a, link.b)}
@@ -69,9 +76,10 @@ def wanted(topology: Topology, down: frozenset[Link], port_blocks: int) -> Wante
         ip.unicast_entries(topology),
         _te_entries(te, blocks),
         *(_bift_entries(sub_domain, each, blocks) for sub_domain, each in routes.items()),
+        _tree_entries(for_runs.trees, routes[DATA], dead, blocks),
     ]
     tables = {name: index(e for part in parts for e in part.get(name, ())) for name in blocks}
-    return Wanted(tables, routes, tunnels)
+    return Wanted(tables, routes | {TREES: routes[DATA]}, tunnels)
 
 
 def _port_entries(
@@ -96,6 +104,37 @@ def _bift_entries(sub_domain: int, routes: Routes, blocks: Mapping[str, bift.Blo
     }
 
 
+def _tree_entries(
+    trees: Sequence[Tree], routes: Routes, dead: set[Port], blocks: Mapping[str, bift.Blocks]
+) -> _BySwitch:
+    """A bit that a tree does not route takes a shortest path, as all do if the tree is broken."""
+    if not trees:
+        return {}
+    topology, spread = routes.topology, bift.spread_entry(TREES, len(trees))
+    ranks = {host.name: rank for rank, host in enumerate(topology.hosts)}
+    working = {(arc.src, arc.dst) for arc in topology.arcs if arc.src not in dead}
+    masks = [tree.masks(ranks, working) for tree in trees]
+    entries = {}
+    for i, name in enumerate(switch.name for switch in topology.switches):
+        shortest = routes.masks(i)
+        tables = [
+            _over(of.get(name, {}), shortest[t % len(shortest)]) for t, of in enumerate(masks)
+        ]
+        entries[name] = [
+            spread,
+            *bift.bift_entries(TREES, tables, ip.set_count(topology), blocks[name]),
+        ]
+    return entries
+
+
+def _over(masks: Mapping[int, int], fallback: Mapping[int, int]) -> dict[int, int]:
+    routed, merged = sum(masks.values()), dict(masks)
+    for port, mask in fallback.items():
+        if mask & ~routed:
+            merged[port] = merged.get(port, 0) | mask & ~routed
+    return merged
+
+
 def _te_entries(te: TeBits, blocks: Mapping[str, bift.Blocks]) -> _BySwitch:
     entries = {name: [bift.spread_entry(TE, 1)] if te.fits else [] for name in blocks}
     for si in range(te.sets):
@@ -107,10 +146,10 @@ def _te_entries(te: TeBits, blocks: Mapping[str, bift.Blocks]) -> _BySwitch:
 
 def _check_bift_size(topology: Topology, routes: Mapping[int, Routes], te: TeBits) -> None:
     needed = sum(each.variants for each in routes.values()) * ip.set_count(topology) + te.sets
-    if needed > bift.MAX_ENTRIES or max(routes) >= TE:
+    if needed > MAX_BIFTS or max(sub_domains(topology)) >= HOPS:
         raise BadInput(
             f"{topology.name} needs {needed} BIFTs in {len(routes)} sub-domains, and a switch "
-            f"holds {bift.MAX_ENTRIES} in {TE}; use a smaller topology, or `--backend model`"
+            f"holds {MAX_BIFTS} in {HOPS}; use a smaller topology, or `--backend model`"
         )
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bierlab.collectives.collective import Collective, TooSmall
+from bierlab.collectives.collective import Collective, TooSmall, block_bytes
+from bierlab.collectives.operations.combine import Combine
 from bierlab.collectives.operations.copying import AllGather, AllToAll, Broadcast
 from bierlab.collectives.operations.dispatch import Dispatch
 from bierlab.collectives.operations.moe import Moe
@@ -16,19 +17,22 @@ from bierlab.errors import BadInput, unknown
 from bierlab.experiment.spec import DEFAULT_SIZE, Experiment
 from bierlab.options import unused_options
 from bierlab.topology.graph import Topology
-from bierlab.units import parse_size, quantity
+from bierlab.units import parse_size, parse_time, quantity
 
+_BLOCK_UNIT = 16
+"""nccl-tests round each rank's block down to so many bytes."""
 _TRACE_OPTIONS = "trace", "layer", "trace_fields", "trace_axes", "keep_warm_up"
 _WORKLOAD_OPTIONS = "model", *_TRACE_OPTIONS, "experts", "top_k", "token_bytes", "tokens", "skew"
 _OPERATIONS: dict[type[Collective], tuple[str, ...]] = {
     AllGather: ("size", "groups", "chains", "repair"),
     Broadcast: ("size", "repair"),
     Dispatch: _WORKLOAD_OPTIONS,
-    Moe: _WORKLOAD_OPTIONS,
-    ReduceScatter: ("size", "dtype"),
-    AllReduce: ("size", "dtype"),
+    Combine: (*_WORKLOAD_OPTIONS, "slots"),
+    Moe: (*_WORKLOAD_OPTIONS, "slots"),
+    ReduceScatter: ("size", "dtype", "slots"),
+    AllReduce: ("size", "dtype", "slots"),
     AllToAll: ("size",),
-    Fsdp: ("size", "dtype"),
+    Fsdp: ("size", "dtype", "slots"),
 }
 """Each operation, with the options that only some take."""
 
@@ -70,7 +74,12 @@ def collectives(experiment: Experiment, ranks: int) -> list[Collective]:
     made, sizes = [], _sizes(experiment)
     for size_bytes in sizes:
         try:
-            made.append(make(ranks, size_bytes, **shape))
+            blocks = ranks // max(experiment.groups, 1) or 1
+            if operation not in (Broadcast, AllReduce):
+                whole_bytes = block_bytes(operation.op, size_bytes, blocks, _BLOCK_UNIT) * blocks
+            else:
+                whole_bytes = size_bytes
+            made.append(make(ranks, whole_bytes, **shape))
         except TooSmall:
             if size_bytes == max(sizes):
                 raise
@@ -108,11 +117,12 @@ def cases(
 
     `check` must build the case's schedule, which is how an algorithm shows that it is unsuited.
     """
-    fabric = Fabric(topology, experiment.chains)
+    delay_s = quantity("host-delay", experiment.host_delay or 0.0, parse_time, "s")
+    fabric = Fabric(topology, experiment.chains, experiment.routes, delay_s)
     found, skipped = [], {}
     made = collectives(experiment, len(topology.hosts))
     if len(made) < len(_sizes(experiment)):
-        skipped["small sizes"] = "the sizes that give a rank less than one element"
+        skipped["small sizes"] = "the sizes that give a rank less than 16 bytes"
     names = algorithm_names(experiment)
     experiment.refuse(unused_options(names), "applies only to --algo multicast")
     for collective in {each.size_bytes: each for each in made}.values():  # rounding repeats sizes

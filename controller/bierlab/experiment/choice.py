@@ -36,4 +36,4 @@ def choose_backend(asked: str) -> Choice:
 def with_link_settings(experiment: Experiment, topology: Topology, backend: str) -> Topology:
     loss = None if experiment.loss == Experiment.loss else experiment.loss
     options = experiment.link_rate, experiment.link_delay, loss
-    return with_link_options(topology, LINK_DEFAULTS[backend], *options)
+    return with_link_options(topology, LINK_DEFAULTS[backend].on(topology), *options)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bierlab.backends.lab.circuits import RECONFIG_S, check_reconfig
 from bierlab.backends.lab.spec import BACKENDS as IN_MININET
-from bierlab.backends.model.estimate import Model
+from bierlab.backends.model.estimate import estimate
 from bierlab.collectives.registry import Unsuited
 from bierlab.errors import BadInput, unknown
 from bierlab.experiment.cases import Case
@@ -20,6 +20,7 @@ from bierlab.optical.files import read_shares
 from bierlab.optical.pairings import Stepped, in_pairings
 from bierlab.optical.plan import POLICIES, Plan, given_plan, make_plan
 from bierlab.optical.problem import Problem
+from bierlab.slots import Slots
 from bierlab.topology.graph import Topology
 from bierlab.transport.stepped.costs import expected_s, has_barrier, with_overheads
 from bierlab.units import format_rate, parse_time, quantity
@@ -166,8 +167,9 @@ def _standing(case: Case, topology: Topology, every: bool) -> Iterator[Way]:
         wirings = {"circuits as they stand": topology, **_rings(topology), **wirings}
     for name, wired in wirings.items():
         if connected(wired):
-            model = Model(wired)
-            yield Way(name, sum(model.estimate(each).completion_s for each in pieces), wired=wired)
+            routing = case.fabric.routing.on(wired)
+            times_s = (estimate(each, routing, Slots()).completion_s for each in pieces)
+            yield Way(name, sum(times_s), wired=wired)
 
 
 def _rings(topology: Topology) -> dict[str, Topology]:

@@ -11,12 +11,22 @@ from bierlab.experiment.deployment import Deployment, operation_id
 from bierlab.optical.allocation import rings
 from bierlab.optical.circuits import arcs_of, plane_ports, with_circuits
 from bierlab.optical.files import plan_as_dict
+from bierlab.report.limits import CIRCUITS, limit_of
 from bierlab.transport.agent import MakeAgent
 from bierlab.transport.stepped import signals
 from bierlab.transport.stepped.agent import SteppedAgent, Turn
 from bierlab.transport.stepped.conductor import Conductor
 from bierlab.transport.stepped.costs import round_trip_s
 from bierlab.transport.stepped.slots import slots_by_plane
+
+
+def _limit(way: Way) -> str:
+    assert way.plan
+    problem = way.plan.problem
+    sending_s = sum(max(row) for row in way.plan.shares) * 8 / problem.plane_rate_bps
+    if way.plan.completion_s > way.expected_s / 2 > sending_s:
+        return CIRCUITS
+    return limit_of(way.expected_s, sending_s, starved=False)
 
 
 class Conducted:
@@ -27,6 +37,7 @@ class Conducted:
         assert ports and way.plan and way.stepped
         self._network, self._switchboard, self._plan = network, switchboard, way.plan
         self.backend, self.queue_bytes = network.backend, network.queue_bytes
+        self.slots, self.install = network.slots, network.install
         self._planes = slots_by_plane(
             way.stepped, way.plan.shares, network.topology, ports, self.queue_bytes, lane
         )
@@ -35,7 +46,7 @@ class Conducted:
         self._made = [replace(link, a=a, b=b, one_way=True) for (a, b), link in made.items()]
         self.topology = with_circuits(network.topology, self._made)
         chunks = sum(sum(part.due.values()) for slot in slots for part in slot.parts)
-        self.deployment = Deployment(self._agents, chunks, way.expected_s)
+        self.deployment = Deployment(self._agents, chunks, way.expected_s, _limit(way))
         self._conductor: Conductor | None = None
         # With one port on a plane, a node sends every other host's bit there, whoever its partner
         # is. So a ring's tables suit every pairing, and are ready before any change.

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from bierlab.backends.network import Network
 from bierlab.collectives.schedule import Schedule
-from bierlab.routing.domains import DATA
+from bierlab.report.limits import limit_of
+from bierlab.routing.routing import Routing
 from bierlab.transport.agent import MakeAgent
 from bierlab.transport.endpoint import Endpoint
-from bierlab.transport.pacing import UTILISATION
-from bierlab.transport.planning import plan
+from bierlab.transport.planning import Plan, plan
 from bierlab.transport.ring_repair import RingRepair, seats
+from bierlab.transport.timetable import UTILISATION
 
 _OPERATION_IDS = count(secrets.randbits(16))
 
@@ -25,10 +26,12 @@ class Deployment(NamedTuple):
     """How many chunks all hosts will receive."""
     links_s: float
     """About how long the links alone would take."""
+    limit: str
+    """What sets that time."""
 
 
-Deploy = Callable[[Network, Schedule, str], Deployment]
-"""Given a network, a schedule and the type of its lanes."""
+Deploy = Callable[[Network, Schedule, Routing, str], Deployment]
+"""Given a network, a schedule, its routes and the type of its lanes."""
 
 
 def operation_id() -> int:
@@ -36,27 +39,42 @@ def operation_id() -> int:
     return next(_OPERATION_IDS) & 0xFFFF
 
 
+def _planned(network: Network, schedule: Schedule, routing: Routing, lane: str) -> Plan:
+    made = plan(schedule, routing, network.queue_bytes, lane, network.slots)
+    network.install(routing.run_tables)
+    return made
+
+
+def _deployment(made: Plan, agents: Callable[[], Sequence[MakeAgent]]) -> Deployment:
+    timetable = made.timetable
+    limit = limit_of(timetable.end_s, float(timetable.stages_s.sum()), timetable.starved)
+    return Deployment(agents, made.arrivals, timetable.end_s, limit)
+
+
 def with_sender_repair(
-    network: Network, schedule: Schedule, lane: str, sub_domain: int = DATA
+    network: Network, schedule: Schedule, routing: Routing, lane: str
 ) -> Deployment:
-    parts, links_s, chunks = plan(schedule, network.topology, network.queue_bytes, lane, sub_domain)
+    made = _planned(network, schedule, routing, lane)
+    parts = made.parts
 
     def agents() -> list[MakeAgent]:
         op = operation_id()
         return [partial(Endpoint, part, op) for part in parts]
 
-    return Deployment(agents, chunks, links_s)
+    return _deployment(made, agents)
 
 
-def with_ring_repair(network: Network, schedule: Schedule, lane: str) -> Deployment:
-    parts, links_s, chunks = plan(schedule, network.topology, network.queue_bytes, lane)
-    ring = seats(parts, cut_off_s=links_s / UTILISATION)
+def with_ring_repair(
+    network: Network, schedule: Schedule, routing: Routing, lane: str
+) -> Deployment:
+    made = _planned(network, schedule, routing, lane)
+    parts, ring = made.parts, seats(made.parts, cut_off_s=made.timetable.end_s / UTILISATION)
 
     def agents() -> list[MakeAgent]:
         op = operation_id()
         return [partial(RingRepair, part, seat, op) for part, seat in zip(parts, ring, strict=True)]
 
-    return Deployment(agents, chunks, links_s)
+    return _deployment(made, agents)
 
 
 REPAIRS: dict[str, Deploy] = {"sender": with_sender_repair, "ring": with_ring_repair}

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import psutil
 
-from bierlab.collectives.arrays import Floats
+from bierlab.arrays import Floats
 from bierlab.collectives.collective import Collective
 from bierlab.collectives.operations.copying import AllGather, Broadcast
 from bierlab.collectives.operations.dispatch import Dispatch
@@ -123,7 +123,10 @@ def _least_frames(op: Collective) -> int:
     """In every algorithm, each of a token's ranks gets it once, and in `moe` returns a row."""
     dispatch = op.dispatch if isinstance(op, Moe) else op
     assert isinstance(dispatch, Dispatch)
-    lengths = dispatch.token_bytes, op.row_bytes if isinstance(op, Moe) else 0
+    lengths = (
+        dispatch.token_bytes * (op.op != "moe-combine"),
+        op.row_bytes if isinstance(op, Moe) else 0,
+    )
     copies = int(np.count_nonzero(dispatch.receivers != NOBODY))
     return copies * sum(-(-length // CHUNK_BYTES) for length in lengths)
 

@@ -1,5 +1,6 @@
 """Runs one schedule on a network: fills the buffers, moves the data, and checks every byte."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,10 +18,14 @@ from bierlab.collectives.registry import Fabric
 from bierlab.collectives.schedule import Schedule
 from bierlab.experiment.cases import Case
 from bierlab.experiment.deployment import Deploy, with_sender_repair
+from bierlab.report import limits
 from bierlab.report.results import Event, LinkBytes, Result
+from bierlab.routing.routing import Routing
 from bierlab.topology.graph import Topology
-from bierlab.transport.planning import feedback_sub_domain
+from bierlab.topology.tiers import tiers
+from bierlab.transport.feedback import feedback_sub_domain
 
+_AS_PLANNED = 1.1
 _ENOUGH_ITERS = 3
 """So many iterations show by their spread what random losses do to a time."""
 _LEAST_BURSTS = 30
@@ -36,6 +41,7 @@ class _Trial:
     phases: list[Execution] = field(default_factory=list)
     links_s: list[float] = field(default_factory=list)
     """What the links alone need for each phase."""
+    limits: list[str] = field(default_factory=list)
     wrong: int = 0
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -55,6 +61,18 @@ class _Trial:
     def shared(self) -> bool:
         return any(map(Execution.shared, self.phases, self.links_s))
 
+    @property
+    def limited_by(self) -> str:
+        """What the plan says, unless the run took clearly longer."""
+        if self.cpu_limited or self.shared:
+            return limits.CPU if self.cpu_limited else limits.OTHER_TRAFFIC
+        if self.completion_s > _AS_PLANNED * sum(self.links_s):
+            if self.total("retransmitted_bytes") or any(each.events for each in self.phases):
+                return limits.LOSS
+            if self.total("full_windows"):
+                return limits.WINDOW
+        return limits.worst(self.limits, self.links_s)
+
     def noise_s(self, repeated: bool) -> float:
         return sum(map(partial(Execution.noise_s, repeated=repeated), self.phases, self.links_s))
 
@@ -66,11 +84,13 @@ class _Job:
     """A collective and a schedule for it, made ready for a network."""
 
     def __init__(
-        self, network: Network, op: Collective, schedule: Schedule, deploy: Deploy
+        self, network: Network, op: Collective, schedule: Schedule, routing: Routing, deploy: Deploy
     ) -> None:
         self._network, self._collective = network, op
         self._extent = schedule.extent(op.ranks).clip(op.zeroed_bytes)
-        self._phases = {step: deploy(network, part, op.lane) for step, part in phases(op, schedule)}
+        self._phases = {
+            step: deploy(network, part, routing, op.lane) for step, part in phases(op, schedule)
+        }
 
     def run(self, dataset: Dataset, progress: Callable[[float], None] = lambda _: None) -> _Trial:
         memories, trial = _buffers(self._extent.tolist(), dataset.inputs), _Trial()
@@ -85,6 +105,7 @@ class _Job:
             )
             trial.phases.append(execution)
             trial.links_s.append(phase.links_s)
+            trial.limits.append(phase.limit)
             trial.details |= execution.details
         trial.wrong, error = self._collective.check(dataset, memories)
         if dataset.scale:
@@ -105,7 +126,8 @@ def measure(
 ) -> Result:
     """Run a case `iters` times, and report the iteration with the median time."""
     collective, rng = case.collective, np.random.default_rng(seed)
-    job = _Job(network, collective, case.schedule, deploy)
+    routing = case.fabric.routing.on(network.topology)
+    job = _Job(network, collective, case.schedule, routing, deploy)
     trials: list[tuple[_Trial, _Trial]] = []
 
     def advance(share: float) -> None:
@@ -115,7 +137,7 @@ def measure(
     for _ in range(iters):
         advance(0)
         dataset = collective.dataset(rng)
-        setup = _announce(network, dataset.announcement)
+        setup = _announce(network, routing, dataset.announcement)
         trials.append((job.run(dataset, advance), setup))
     times_s = [trial.completion_s for trial, _ in trials]
     trial, setup = trials[np.argsort(times_s)[iters // 2]]
@@ -130,6 +152,7 @@ def measure(
         setup_bytes=sum(setup.link_bytes),
         cpu_limited=trial.cpu_limited,
         shared=trial.shared,
+        limited_by=trial.limited_by,
         other_traffic_bytes=sum(phase.other_traffic_bytes for phase in trial.phases),
         noise_s=max(
             trial.noise_s(iters >= _ENOUGH_ITERS), np.ptp(np.percentile(times_s, [25, 75]))
@@ -159,6 +182,9 @@ def summary(
         LinkBytes(src=arc.src.node, dst=arc.dst.node, wire_bytes=sent)
         for arc, sent in zip(topology.arcs, link_bytes, strict=True)
     ]
+    by_tier: Counter[str] = Counter()
+    for tier, link in zip(tiers(topology), links, strict=True):
+        by_tier[tier] += link.wire_bytes
     return Result(
         op=collective.op,
         algo=case.algo,
@@ -170,18 +196,19 @@ def summary(
         algbw_bytes_per_s=algbw,
         busbw_bytes_per_s=algbw * collective.bus_factor,
         uses_multicast=case.uses_multicast,
+        tiers=by_tier,
         links=links,
         **rest,
     )
 
 
-def _announce(network: Network, rows: Bytes) -> _Trial:
+def _announce(network: Network, routing: Routing, rows: Bytes) -> _Trial:
     """What precedes the data: an AllGather of each rank's announcement, which is a barrier too."""
     gather = AllGather(len(rows), rows.size)
     schedule = allgather.by_multicast(gather, Fabric(network.topology))
-    deploy = partial(with_sender_repair, sub_domain=feedback_sub_domain(network.topology))
+    routing = routing.within(feedback_sub_domain(network.topology, routing.sub_domain))
     inputs = [Region(rank, rank * row.size, row) for rank, row in enumerate(rows)]
-    return _Job(network, gather, schedule, deploy).run(Dataset(inputs, rows))
+    return _Job(network, gather, schedule, routing, with_sender_repair).run(Dataset(inputs, rows))
 
 
 def _buffers(sizes: list[int], inputs: Sequence[Region]) -> list[Memory]:

@@ -1,25 +1,27 @@
 """Runs a case on the `model` back end."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from bierlab.backends.model.encodings import encodings
-from bierlab.backends.model.estimate import Estimate, Model
+from bierlab.backends.model.estimate import Estimate, estimate
 from bierlab.collectives.collective import Collective
-from bierlab.collectives.schedule import multicast
+from bierlab.collectives.schedule import Schedule, multicast
 from bierlab.errors import BadInput
 from bierlab.experiment.cases import Case, collectives
 from bierlab.experiment.measure import Progress, phases, summary
 from bierlab.experiment.spec import Experiment
 from bierlab.optical.circuits import connected
+from bierlab.report import limits
 from bierlab.report.results import Result
-from bierlab.routing.domains import DATA
+from bierlab.routing.routing import Routing
+from bierlab.slots import Slots
 from bierlab.topology.graph import Topology
-from bierlab.transport.pacing import UTILISATION
-from bierlab.transport.planning import feedback_sub_domain
+from bierlab.transport.feedback import feedback_sub_domain
+from bierlab.transport.timetable import UTILISATION
 
 _SETUP_PAIRS = 1 << 20
 """In the setup every rank writes to every other. Beyond this many pairs, senders are sampled."""
@@ -47,9 +49,28 @@ def _draws_routing(experiment: Experiment, ranks: int) -> bool:
     return not np.array_equal(*(each.workload.topk_ids for each in drawn))
 
 
+class Model:
+    """The switches that are modelled, and the schedules that have been worked out on them."""
+
+    def __init__(self, slots: Slots) -> None:
+        self._slots = slots
+        self._known: dict[tuple[bytes, Routing], Estimate] = {}
+
+    def estimate(
+        self,
+        schedule: Schedule,
+        routing: Routing,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> Estimate:
+        # Algorithms can coincide, as MoE's unicast ones do where no rank has two experts.
+        if (key := (schedule.digest(), routing)) not in self._known:
+            self._known[key] = estimate(schedule, routing, self._slots, progress)
+        return self._known[key]
+
+
 def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: Any) -> Result:
     """Like `measure.measure`, whose other options change nothing here."""
-    collective, schedule = case.collective, case.schedule
+    collective, schedule, routing = case.collective, case.schedule, case.fabric.routing
     stops = len(collective.computations())
     parts: list[Estimate] = []
 
@@ -60,18 +81,20 @@ def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: 
     advance(0)
     # Cutting copies the schedule, which may take a gigabyte.
     for _step, piece in phases(collective, schedule) if stops else [(0, schedule)]:
-        parts.append(model.estimate(piece, progress=advance))
+        parts.append(model.estimate(piece, routing, advance))
     details: dict[str, Any] = {}
     if len(parts) > 1:
         details["phases_s"] = [part.completion_s for part in parts]
-    if costs := encodings(schedule, model.trees[DATA]):
+    if costs := encodings(schedule, routing):
         details["encodings"] = costs
+    if doubt := max(part.doubt for part in parts):
+        details["doubt"] = doubt
     if (senders := _setup_senders(collective)) < collective.ranks:
         details["setup_sample"] = senders
-    setup_s, setup_bytes = _setup(model, senders, collective.announcement_bytes)
+    setup_s, setup_bytes = _setup(model, routing, senders, collective.announcement_bytes)
     completion_s = sum(part.completion_s for part in parts)
     return summary(
-        model.topology,
+        routing.topology,
         case,
         completion_s,
         np.sum([part.link_bytes for part in parts], axis=0).tolist(),
@@ -80,6 +103,10 @@ def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: 
         setup_s=setup_s,
         setup_bytes=setup_bytes,
         feedback_frames=sum(part.feedback_frames for part in parts),
+        limited_by=limits.worst(
+            [limits.limit_of(part.completion_s, part.links_s, part.starved) for part in parts],
+            [part.completion_s for part in parts],
+        ),
         iterations_s=[completion_s],
         details=details,
     )
@@ -89,19 +116,18 @@ def _setup_senders(collective: Collective) -> int:
     return min(collective.ranks, _SETUP_PAIRS // collective.ranks)
 
 
-@lru_cache(maxsize=1)
-def _setup(model: Model, senders: int, row_bytes: int) -> tuple[float, int]:
+def _setup(model: Model, routing: Routing, senders: int, row_bytes: int) -> tuple[float, int]:
     """The time and bytes of the AllGather that precedes the data, scaled up from `senders`."""
-    topology = model.topology
-    ranks, sub_domain = len(topology.hosts), feedback_sub_domain(topology)
+    routing = routing.within(feedback_sub_domain(routing.topology, routing.sub_domain))
+    arcs, ranks = routing.arcs, routing.arcs.hosts
     sender = np.arange(senders) * ranks // senders
     others = (sender[:, None] + np.arange(1, ranks)) % ranks
     sample = model.estimate(
         multicast(sender=sender, source=0, length=row_bytes, receivers=others, addresses=0),
-        sub_domain,
+        routing,
     )
     # The senders that were left out would each keep every host's link busy for as long.
-    trees, scale = model.trees[sub_domain], ranks / senders
-    busy_s = sample.data_bytes * trees.byte_s / UTILISATION
-    longer_s = max(0.0, float(busy_s[trees.down].max() * scale - busy_s.max()))
+    scale = ranks / senders
+    busy_s = sample.data_bytes * arcs.byte_s / UTILISATION
+    longer_s = max(0.0, float(busy_s[arcs.head < ranks].max() * scale - busy_s.max()))
     return sample.completion_s + longer_s, round(int(sample.link_bytes.sum()) * scale)

@@ -15,11 +15,16 @@ from bierlab.topology.graph import Topology
 
 @contextmanager
 def started(
-    topology: Topology, backend: str, program: P4Program, seed: int, pcap: Path | None
+    topology: Topology,
+    backend: str,
+    program: P4Program,
+    seed: int,
+    pcap: Path | None,
+    host_delay_s: float,
 ) -> Iterator[Network]:
     with ExitStack() as stack:
         if backend == "sim":
-            sim = Sim(topology, seed=seed, program=program)
+            sim = Sim(topology, seed=seed, program=program, host_delay_s=host_delay_s)
             if pcap:
                 sim.tap = stack.enter_context(closing(Captures(pcap, topology.arcs))).write
             yield sim

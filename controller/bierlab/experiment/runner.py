@@ -8,10 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from bierlab.backends.defaults import LINK_DEFAULTS
 from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.lab.spec import LinkStatus
-from bierlab.backends.model.estimate import Model
 from bierlab.backends.network import Network
 from bierlab.backends.sim import Sim
 from bierlab.control.wanted import check_fits
@@ -25,12 +25,23 @@ from bierlab.experiment.measure import Progress, measure
 from bierlab.experiment.spec import Experiment
 from bierlab.program import compile_p4, shipped
 from bierlab.report.results import Result, Results
+from bierlab.slots import Slots, check_slots, with_slots
 from bierlab.topology.files import to_yaml
 from bierlab.topology.graph import Topology
 from bierlab.topology.load import load_topology
 
-_PACKAGES = "bierlab", "numpy", "scapy", "llvmlite"
-_FIXED_BY_A_LAB = "topo", "backend", "link_rate", "link_delay", "loss", "pcap", "p4"
+_PACKAGES = "bierlab", "numpy", "scapy", "llvmlite", "numba"
+_FIXED_BY_A_LAB = (
+    "topo",
+    "backend",
+    "link_rate",
+    "link_delay",
+    "loss",
+    "pcap",
+    "p4",
+    "slots",
+    "host_delay",
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,11 @@ class Prepared:
             p4_sha256=self.p4_sha256,
             inputs_sha256=inputs,
             skipped=self.skipped,
-            notes=(*self.cases[0].collective.notes, *self.notes),
+            notes=(
+                *self.cases[0].collective.notes,
+                *self.notes,
+                *filter(None, [self.cases[0].fabric.routing.note]),
+            ),
             results=results,
         )
 
@@ -98,10 +113,17 @@ def prepare(experiment: Experiment) -> Prepared:
         return _on_model(experiment, choice, topology)
     checked = _checked_cases(experiment, topology, choice.backend)
     program = compile_p4(Path(experiment.p4)) if experiment.p4 else shipped()
+    if experiment.slots is not None:
+        program = with_slots(program, experiment.slots)
+    if LINK_DEFAULTS[choice.backend].real_time:
+        experiment.refuse(
+            ["host_delay"], "needs --backend sim or model: Mininet's hosts take their own time"
+        )
+    delay_s = checked[0][0].fabric.host_delay_s
     pcap = Path(experiment.pcap) if experiment.pcap else None
 
     def start() -> AbstractContextManager[Network]:
-        return networks.started(topology, choice.backend, program, experiment.seed, pcap)
+        return networks.started(topology, choice.backend, program, experiment.seed, pcap, delay_s)
 
     return Prepared(experiment, choice, topology, program.sha256, *checked, start)
 
@@ -110,8 +132,10 @@ def _on_model(experiment: Experiment, choice: Choice, topology: Topology) -> Pre
     limits.check_routing(experiment, len(topology.hosts), "model")
     modelled.check(experiment, topology)
     checked = *cases(experiment, topology, limits.check_rows), modelled.measure
+    slots = Slots(Slots().sums if experiment.slots is None else experiment.slots, unasked=True)
+    check_slots(slots.sums)
     return Prepared(
-        experiment, choice, topology, "", *checked, lambda: nullcontext[Any](Model(topology))
+        experiment, choice, topology, "", *checked, lambda: nullcontext[Any](modelled.Model(slots))
     )
 
 

@@ -30,6 +30,11 @@ class Experiment:
     link_rate: float | str | None = None
     link_delay: float | str | None = None
     loss: float | str = 0.0
+    host_delay: float | str | None = None
+    """How long a host takes to act on a frame."""
+    routes: str | Path = "packed"
+    """packed, shortest, or the file of a policy."""
+    slots: int | None = None
     seed: int = 0
     iters: int = 1
     groups: int = 1

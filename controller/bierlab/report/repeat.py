@@ -51,9 +51,9 @@ def needs_topology_file(run: Results, topology: Topology | None) -> bool:
 
 def _rebuilt(spec: str, run: Results) -> Topology:
     options = {name: value for name, value in settings(run).items() if name in link_options.FIELDS}
-    return link_options.with_link_options(
-        load_topology(spec), LINK_DEFAULTS[run.backend], **options
-    )
+    topology = load_topology(spec)
+    defaults = LINK_DEFAULTS[run.backend].on(topology)
+    return link_options.with_link_options(topology, defaults, **options)
 
 
 def commands(run: Results, topology_file: str | None) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from bierlab.files import write_whole
+from bierlab.topology.tiers import NIC, OWN_SWITCH, SPINE
 
 
 class _Record(BaseModel):
@@ -63,6 +64,10 @@ class Result(_Record):
     """ACKs that reached senders."""
     uses_multicast: bool | None = None
     """False for a unicast baseline. A file need not say: read `is_multicast`."""
+    limited_by: str = ""
+    """What set the time: one of those in `report.limits`."""
+    tiers: dict[str, int] = {}
+    """Wire bytes by kind of link."""
     iterations_s: list[float] = []
     details: dict[str, Any] = {}
     """What only some runs have, such as a circuit plan."""
@@ -71,6 +76,20 @@ class Result(_Record):
     @property
     def is_multicast(self) -> bool:
         return "multicast" in self.algo if self.uses_multicast is None else self.uses_multicast
+
+    @property
+    def real_bytes(self) -> int:
+        """`wire_bytes`, without the links from nodes to their own switches."""
+        return self.wire_bytes - self.tiers.get(OWN_SWITCH, 0)
+
+    @property
+    def scale_out_bytes(self) -> int:
+        return self.tiers.get(NIC, 0) + self.tiers.get(SPINE, 0)
+
+    @property
+    def phases_s(self) -> dict[str, float]:
+        """The two parts of an MoE layer's time."""
+        return dict(zip(("dispatch", "combine"), self.details.get("phases_s", ()), strict=False))
 
     @property
     def size_asked(self) -> int:

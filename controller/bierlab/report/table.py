@@ -1,11 +1,15 @@
 """Results as a table for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from bierlab.columns import columns
+from bierlab.report.breakdown import breakdown
 from bierlab.report.circuits import circuit_notes
+from bierlab.report.limits import SLOTS
 from bierlab.report.model_notes import model_notes
 from bierlab.report.results import Event, Result, Results
+from bierlab.topology.tiers import SCALE_UP
 from bierlab.units import format_size, format_time
 
 _LEVEL = "level with"
@@ -23,6 +27,7 @@ HEADINGS = (
     "wire",
     "resent",
     "wrong",
+    "limit",
 )
 
 
@@ -31,6 +36,7 @@ def table(results: Results) -> str:
     if any(result.cpu_limited for result in results.results):
         lines.append("(CPU): the machine, not the links, set this time; lower --link-rate.")
     lines += cautions(results.results)
+    lines += breakdown(results.results)
     lines += [note for result in results.results for note in circuit_notes(result)]
     lines += model_notes(results.results)
     lines += [f"note: {note}" for note in results.notes]
@@ -53,6 +59,15 @@ def cautions(results: Sequence[Result]) -> list[str]:
         lines.append(
             "(short): Mininet's links pass their first frames at once, so this time is too low, "
             "and may beat the bound; raise the size, or use --backend sim."
+        )
+    if starved := dict.fromkeys(result.algo for result in results if result.limited_by == SLOTS):
+        lines.append(
+            f"slots: the switches' slots for sums slowed {', '.join(starved)}; raise --slots."
+        )
+    if doubtful := dict.fromkeys(result.algo for result in results if "doubt" in result.details):
+        lines.append(
+            f"(rough): {', '.join(doubtful)} is outside the model's range: too large for a "
+            "timetable, with latency or slots that matter. Its time may be over 10% off."
         )
     return lines + [_history(result) for result in results if result.events]
 
@@ -79,15 +94,17 @@ def cells(result: Result) -> tuple[str, ...]:
         "(CPU) " * result.cpu_limited
         + "(shared) " * result.shared
         + "(faults) " * bool(result.events)
+        + "(rough) " * ("doubt" in result.details)
         + "(short) " * result.too_short
         + format_time(result.completion_s),
         format_time(result.bound_s),
         f"{result.completion_s / result.bound_s:.2f}" if result.bound_s else "-",
         _bandwidth(result.algbw_bytes_per_s),
         _bandwidth(result.busbw_bytes_per_s),
-        format_size(result.wire_bytes),
+        format_size(result.real_bytes),
         format_size(result.retransmitted_bytes),
         "-" if result.wrong is None else str(result.wrong),
+        result.limited_by or "-",
     )
 
 
@@ -106,13 +123,23 @@ def verdict(results: Sequence[Result]) -> list[str]:
     if ours is None or not unicast or not ours.completion_s:
         return []
     fastest = min(unicast, key=lambda result: result.completion_s)
-    leanest = min(unicast, key=lambda result: result.wire_bytes)
-    on_bytes = _compare(leanest.wire_bytes / ours.wire_bytes, "fewer than", "more than")
-    mixed = " (with other traffic)" * any(map(_has_others_bytes, (ours, leanest)))
     return [
         f"{ours.algo} against the best unicast: time {_on_time(ours, fastest)}"
-        f"{_reservations(ours, fastest)}; bytes {on_bytes} {leanest.algo}{mixed}"
+        f"{_reservations(ours, fastest)}; "
+        f"bytes {_on_bytes(ours, unicast, attrgetter('real_bytes'))}"
+        + (
+            f"; on NICs and spines {_on_bytes(ours, unicast, attrgetter('scale_out_bytes'))}"
+            if ours.scale_out_bytes and SCALE_UP in ours.tiers
+            else ""
+        )
     ]
+
+
+def _on_bytes(ours: Result, unicast: Sequence[Result], count: Callable[[Result], int]) -> str:
+    leanest = min(unicast, key=count)
+    mixed = " (with other traffic)" * any(map(_has_others_bytes, (ours, leanest)))
+    gain = count(leanest) / count(ours)
+    return f"{_compare(gain, 'fewer than', 'more than')} {leanest.algo}{mixed}"
 
 
 def _on_time(ours: Result, theirs: Result) -> str:

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bierlab.errors import BadInput
-from bierlab.routing.domains import carries, check_sub_domain
+from bierlab.routing.arcs import NO_ARC
+from bierlab.routing.domains import carries, check_sub_domain, lengths
 from bierlab.routing.ecmp import Preferences
 from bierlab.routing.shortest import Exit, shortest_paths
 from bierlab.topology.graph import Link, Topology
-
-NO_ARC = -1
 
 Ints = NDArray[np.int32]
 Indices = NDArray[np.intp]
@@ -46,11 +45,12 @@ class Routes:
 
     def _find_exits(self, sub_domain: int) -> list[list[Exit]]:
         exits: list[list[Exit]] = [[] for _ in self._switches]
+        length = lengths(self.topology, sub_domain)
         for i, (src, dst, link) in enumerate(self.topology.arcs):
             if dst.node in self._ranks:
                 way = Exit(i, src.number, None, 1 << self._ranks[dst.node])
             elif src.node in self._switches and carries(self.topology, sub_domain, link):
-                way = Exit(i, src.number, self._switches[dst.node])
+                way = Exit(i, src.number, self._switches[dst.node], 0, length.get(link, 1))
             else:
                 continue
             exits[self._switches[src.node]].append(way)
@@ -111,7 +111,7 @@ class Routes:
 
         A row ends with -1 if there is no way. The hosts' own links must be up.
         """
-        (up, down, column), (choice_of, choices) = self.host_links, self._choices
+        (up, down, column), (choice_of, choices) = self.host_links, self.choices
         (row,) = np.nonzero(column[sources] != column[receivers])
         at, receiver = self._heads[up[sources[row]]], receivers[row]
         home, goal = self._tails[down[receiver]], column[receiver]
@@ -147,7 +147,7 @@ class Routes:
         return up, down, np.unique(homes, return_inverse=True)[1]
 
     @cached_property
-    def _choices(self) -> tuple[Ints, Ints]:
+    def choices(self) -> tuple[Ints, Ints]:
         """For each `[switch, column]`, its one arc or, below -1, minus a place in the 2nd array.
 
         From that place on lies the arc for each variant. Most switches have no choice, so the

@@ -23,6 +23,8 @@ class Builder:
 
     def __init__(self) -> None:
         self.groups: dict[str, tuple[str, ...]] = {}
+        self.rate_bps: float | None = None
+        """See `Topology.rate_bps`."""
         self._hosts: list[Host] = []
         self._host_names: set[str] = set()
         self._switches: list[Switch] = []
@@ -96,6 +98,7 @@ class Builder:
             tuple(self._links),
             dict(self.groups),
             tuple(self._optical),
+            self.rate_bps,
         )
         check(topology)
         return topology

@@ -42,6 +42,7 @@ def from_data(data: Any, path: Path) -> Topology:
         a, b = (first_port.get((link.ocs or "", end), end) for end in link.ends)
         kind = {"ocs": link.ocs, "one_way": link.one_way, "management": link.management}
         net.link(a, b, width=link.width, **kind, **_settings(link))
+    net.rate_bps = file.cluster_rate
     net.groups = {address: tuple(dict.fromkeys(hosts)) for address, hosts in file.groups.items()}
     return net.build(file.name or path.stem)
 
@@ -61,6 +62,7 @@ def to_yaml(topology: Topology) -> str:
     sections = {
         "format": FORMAT,
         "name": topology.name,
+        "cluster_rate": _exact(topology.rate_bps, units.format_rate, units.parse_rate, "bit/s"),
         "hosts": [_host_entry(host) for host in topology.hosts],
         "switches": [_switch_entry(switch) for switch in topology.switches],
         "optical": [_ocs_entry(ocs) for ocs in topology.optical],

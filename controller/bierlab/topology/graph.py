@@ -99,6 +99,8 @@ class Topology:
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Member hosts by IPv4 multicast address."""
     optical: tuple[Ocs, ...] = ()
+    rate_bps: float | None = None
+    """What a link of width 1 carries in the real cluster that this stands for."""
 
     @cached_property
     def arcs(self) -> tuple[Arc, ...]:

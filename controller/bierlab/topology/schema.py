@@ -119,6 +119,7 @@ class TopologyFile(Section):
     format: int = FORMAT
     name: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     description: str = ""
+    cluster_rate: Rate | None = None
     hosts: Annotated[list[Annotated[HostEntry, BeforeValidator(_named)]], Words]
     switches: Annotated[list[Annotated[SwitchEntry, BeforeValidator(_named)]], Words]
     links: list[Annotated[LinkEntry, BeforeValidator(_with_ends)]]

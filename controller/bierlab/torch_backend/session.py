@@ -10,13 +10,16 @@ from bierlab.collectives.registry import Fabric
 from bierlab.collectives.schedule import Schedule
 from bierlab.errors import BadInput
 from bierlab.experiment.limits import MAX_BUFFER_BYTES
+from bierlab.routing.domains import DATA
+from bierlab.slots import Slots
 from bierlab.torch_backend.joining import agree
 from bierlab.torch_backend.member import Member, Roster
 from bierlab.torch_backend.schedules import renumbered
 from bierlab.torch_backend.station import station
 from bierlab.transport.endpoint import Endpoint
+from bierlab.transport.feedback import feedback_sub_domain
 from bierlab.transport.part import Part
-from bierlab.transport.planning import feedback_sub_domain, plan
+from bierlab.transport.planning import plan
 from bierlab.wire.frames import Origin
 
 _PLANS_KEPT = 256
@@ -32,6 +35,7 @@ class Session:
         names, first_op, self._claim = agree(store, rank, size, self._station.host)
         hosts = [topology.host(each) for each in names]
         self._fabric, self._hosts = Fabric(topology), np.array([h.bfr_id - 1 for h in hosts])
+        self._routing = self._fabric.routing.within(DATA)
         me = hosts.pop(rank)
         origin, peers = Origin(me.bfr_id, me.mac, me.ip), {h.bfr_id: h.name for h in hosts}
         self._member = Member(
@@ -61,5 +65,6 @@ class Session:
         if size_bytes > MAX_BUFFER_BYTES:
             raise BadInput("a collective can hold 4 GiB on a rank; split the tensor")
         schedule = renumbered(make(self._fabric, self.size, size_bytes, *shape), self._hosts)
-        parts = plan(schedule, self._fabric.topology, self._station.lab.queue_bytes, lane).parts
+        lab = self._station.lab  # Ranks do not start together, so no sum is sent unasked.
+        parts = plan(schedule, self._routing, lab.queue_bytes, lane, Slots(lab.slots.sums)).parts
         return parts[int(self._hosts[self.rank])]

@@ -15,6 +15,8 @@ class Report:
     retransmitted_bytes: int = 0
     feedback_frames: int = 0
     """How many ACKs arrived."""
+    full_windows: int = 0
+    """How often a chunk had to wait for an ACK, or for an earlier sum's slot."""
     ignored: dict[str, int] = field(default_factory=dict)
     """Frames that changed nothing, by reason."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bierlab.collectives.arrays import Flags, changes, distinct, expand, occurrences
+from bierlab.arrays import Flags, changes, distinct, expand
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.wire.bier import DEFAULT_BSL
 from bierlab.wire.frames import CHUNK_BYTES
@@ -13,7 +13,6 @@ from bierlab.wire.idlist import MAX_IDS
 from bierlab.wire.multiwrite import MAX_TARGETS
 
 _ADDRESS_BITS = 40
-_RANK_BITS = 16
 _WAITERS_AT_ONCE = 1 << 18
 
 
@@ -23,14 +22,8 @@ class Landings(NamedTuple):
     write: Ints
     rank: Ints
     address: Ints
-
-
-def apart(schedule: Schedule) -> Schedule:
-    """The same, with receivers in rising order and a sender's own copy as a write of its own."""
-    local = schedule.receiver == schedule.sender[schedule.write]
-    order = np.argsort((schedule.write * 2 + local) << _RANK_BITS | schedule.receiver, stable=True)
-    first = changes(schedule.write[order]) | local[order]
-    return schedule.regrouped(schedule.write[order][first], order, np.cumsum(first) - 1)
+    row: Ints
+    """That receiver's row, or a pull's first."""
 
 
 def shares_address(schedule: Schedule) -> Flags:
@@ -61,11 +54,6 @@ def list_starts(schedule: Schedule) -> Flags:
     return np.asarray(_places(changes(schedule.write)) % MAX_IDS == 0)
 
 
-def first_entropy(schedule: Schedule) -> Ints:
-    """The entropy of each write's first chunk. Each later chunk takes the next."""
-    return occurrences(schedule.sender) + schedule.sender
-
-
 def chunks(schedule: Schedule) -> tuple[Schedule, Ints, Ints]:
     """Writes of one payload each; the write that each came from; its place in that write."""
     origin, place = expand(-(-schedule.length // CHUNK_BYTES))
@@ -81,12 +69,14 @@ def chunks(schedule: Schedule) -> tuple[Schedule, Ints, Ints]:
 
 def landings(schedule: Schedule) -> Landings:
     if not schedule.pull.any():
-        return Landings(schedule.write, schedule.receiver, schedule.address)
+        rows = np.arange(len(schedule.write))
+        return Landings(schedule.write, schedule.receiver, schedule.address, rows)
     pushed, (pulls,) = ~schedule.pull[schedule.write], np.nonzero(schedule.pull)
     return Landings(
         np.concatenate([schedule.write[pushed], pulls]),
         np.concatenate([schedule.receiver[pushed], schedule.sender[pulls]]),
         np.concatenate([schedule.address[pushed], schedule.source[pulls]]),
+        np.concatenate([np.flatnonzero(pushed), schedule.first_row[pulls]]),
     )
 
 

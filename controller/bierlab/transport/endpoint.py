@@ -4,6 +4,7 @@ from math import inf
 
 from bierlab.transport.agent import Frame, Report
 from bierlab.transport.buffer import Buffer, Payload
+from bierlab.transport.feedback import ASK_EVERY
 from bierlab.transport.framer import Framer
 from bierlab.transport.pacer import Pacer
 from bierlab.transport.part import Part
@@ -17,9 +18,11 @@ from bierlab.wire.frames import (
     ASK,
     CHUNK_BYTES,
     HEADER_BYTES,
+    LIST_BYTES,
     MARK,
     MERGE,
     NARROW,
+    UNASKED,
     decode,
     padded,
     speaks_for,
@@ -74,13 +77,8 @@ class Endpoint:
 
     @property
     def _send_s(self) -> float:
-        pacer, held_s = self._pacer, inf
-        if pacer.ready and pacer.ready[0] != self._blocked:
-            chunk = self._part.chunks[pacer.ready[0]]
-            if not chunk.cost_s:
-                return 0.0
-            if (held_s := chunk.earliest_s) <= pacer.next_s:
-                return pacer.next_s
+        pacer = self._pacer
+        held_s = inf if pacer.ready and pacer.ready[0] == self._blocked else pacer.due_s
         if self._sender.lost:
             return pacer.next_s
         return min(held_s, max(pacer.next_s, self._puller.wake_s)) if self._puller.pulls else held_s
@@ -98,7 +96,8 @@ class Endpoint:
                 reason = self._receiver.take(
                     inflow, seq, step, kind == _ADD, address, payload, now_s
                 )
-            if flags & ASK:
+            inflow.unanswered += flags & UNASKED > 0
+            if flags & ASK or inflow.unanswered >= ASK_EVERY:
                 self._receiver.answer(frame, inflow, flags, seq, kind == _POLL)
         elif kind == _ACK:
             reason = self._take_ack(frame, peer, flags, floor, stamp, now_s)
@@ -106,7 +105,8 @@ class Endpoint:
             reason = self._contribute(frame, flags, address, floor)
         elif kind == _SUM:
             self._blocked, hosts = None, speaks_for(frame, peer)
-            reason = self._puller.take(seq, hosts, frame[HEADER_BYTES:], now_s, flags)
+            start = HEADER_BYTES + LIST_BYTES * (flags & UNASKED > 0)
+            reason = self._puller.take(seq, hosts, frame[start:], now_s, flags)
         else:
             reason = "malformed"
         return self.report.ignore(reason) if reason else None
@@ -115,7 +115,8 @@ class Endpoint:
         pacer = self._pacer
         if self._send_s <= now_s:
             self._send(now_s)
-            self._poll_s = max(now_s, pacer.next_s if pacer.unsent else 0) + self._timeout_s
+            next_s = pacer.due_s if pacer.ready else pacer.next_s
+            self._poll_s = max(now_s, next_s if pacer.unsent else 0) + self._timeout_s
         elif self._poll_s <= now_s:
             self._time_out(now_s)
         out, self._framer.outbox = self._framer.outbox, []
@@ -135,15 +136,19 @@ class Endpoint:
 
     def _send_new(self, index: int, now_s: float) -> None:
         chunk, pacer = self._part.chunks[index], self._pacer
-        if (self._puller if chunk.kind == _PULL else self._sender).send(index, now_s):
+        if chunk.kind == _SUM:
+            flags = MERGE | UNASKED | self._lane_flag
+            self._framer.contribute(chunk, self._lanes(chunk.source, chunk.length), flags)
+        if chunk.kind == _SUM or (self._puller if chunk.kind == _PULL else self._sender).send(
+            index, now_s
+        ):
             pacer.take()
-            if chunk.cost_s:
-                pacer.hold(chunk.earliest_s)
             pacer.charge(chunk.cost_s)
             if not pacer.unsent:
                 self._sender.flush(now_s, last=True)
         else:
             self._blocked = index
+            self.report.full_windows += 1
             self._sender.flush(now_s, last=False)
 
     def _time_out(self, now_s: float) -> None:
@@ -175,12 +180,18 @@ class Endpoint:
         return None
 
     def _contribute(self, request: Payload, flags: int, address: int, length: int) -> str | None:
-        memory = self._buffer.memory
-        if not 0 < length <= CHUNK_BYTES or address + length > len(memory):
+        if not 0 < length <= CHUNK_BYTES or address + length > len(self._buffer.memory):
             return "outside the buffer"
-        payload = bytes(memory[address : address + length]).ljust(padded(length), b"\0")
+        payload = self._lanes(address, length)
         if flags & AGAIN:
             self.report.retransmitted_bytes += HEADER_BYTES + len(payload)
-        flags = flags & (MERGE | MARK | AGAIN) | NARROW * (self._buffer.lane.itemsize == 2)
-        self._framer.reply(request, _SUM, payload, flags, 0, self._part.paths.sub_domain)
+        flags = flags & (MERGE | MARK | AGAIN) | self._lane_flag
+        self._framer.reply(request, _SUM, payload, flags, 0, along=True)
         return None
+
+    def _lanes(self, address: int, length: int) -> bytes:
+        return bytes(self._buffer.memory[address : address + length]).ljust(padded(length), b"\0")
+
+    @property
+    def _lane_flag(self) -> int:
+        return NARROW * (self._buffer.lane.itemsize == 2)

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 
+from bierlab.routing.domains import TREES
 from bierlab.transport.agent import Frame
 from bierlab.transport.buffer import Payload
 from bierlab.transport.part import Chunk, Part
 from bierlab.wire import frames
-from bierlab.wire.multiwrite import SLOTS
+from bierlab.wire.bier import bitstrings
 
-_OWNER_STRIDE, _FRAME_STRIDE = 317, 101
-"""They keep the slots of different owners, and of one chunk's frames, far apart."""
+_OWNER_STRIDE = 317
+"""It keeps the slots for different senders' ACKs far apart."""
 
 
 class Framer:
@@ -25,11 +26,25 @@ class Framer:
             if only:
                 bfr_ids = tuple(bfr_id for bfr_id in bfr_ids if bfr_id in only)
             addresses = tuple(map(chunk.addresses.__getitem__, bfr_ids)) if chunk.addresses else ()
-            shape = chunk.kind, bfr_ids, chunk.entropy, payload_bytes, addresses
-            headers.append(
-                frames.header(self._origin, self._paths.sub_domain, *shape) if bfr_ids else b""
-            )
+            sub_domain, entropy = self._named(chunk.route)
+            shape = chunk.kind, bfr_ids, entropy, payload_bytes, addresses
+            headers.append(frames.header(self._origin, sub_domain, *shape) if bfr_ids else b"")
         return headers
+
+    def _named(self, route: int) -> tuple[int, int]:
+        """The sub-domain and the entropy that pick a route."""
+        tree = route - self._paths.variants
+        return (self._paths.sub_domain, route) if tree < 0 else (TREES, tree)
+
+    def contribute(self, chunk: Chunk, payload: bytes, flags: int) -> None:
+        """A SUM as it would answer the owner's request, with the list of all who contribute."""
+        (owner,), (sub_domain, entropy) = chunk.audience[0], self._named(chunk.route)
+        (listed,) = bitstrings(chunk.contributors).values()
+        payload = listed.to_bytes(frames.LIST_BYTES, "big") + payload
+        shape = chunk.kind, (owner,), entropy, len(payload)
+        header = frames.header(self._origin, sub_domain, *shape, reply=True)
+        fields = 0, chunk.address, 0, chunk.address, 0, owner << 16 | chunk.slot
+        self.outbox.append(frames.fill(header, payload, flags, self.op, *fields))
 
     def send(
         self,
@@ -40,12 +55,16 @@ class Framer:
         seq: int,
         floor: int,
         stamp: int,
-        slot: int | None = None,
+        slots: int = 0,
     ) -> None:
-        """A chunk's frames. Each has its own ticket, under which switches gather its replies."""
+        """A chunk's frames. Each has its own ticket, under which switches gather its replies.
+
+        A pull's `slots` is how many the switches have for sums.
+        """
         owner = self._origin.bfr_id
-        ticket = owner << 16 | (stamp + owner * _OWNER_STRIDE if slot is None else slot) % SLOTS
-        for header in headers:
+        slot = chunk.slot if slots else stamp * len(headers) + owner * _OWNER_STRIDE
+        for frame, header in enumerate(headers):
+            ticket = owner << 16 | (slot + frame) % (slots or 1 << 16)
             if header:
                 self.outbox.append(
                     frames.fill(
@@ -61,7 +80,6 @@ class Framer:
                         ticket,
                     )
                 )
-            ticket += _FRAME_STRIDE
 
     def signal(
         self,
@@ -69,20 +87,24 @@ class Framer:
         bfr_ids: tuple[int, ...],
         payload: Payload = b"",
         *,
-        entropy: int = 0,
+        route: int = 0,
         flags: int = 0,
         seq: int = 0,
         floor: int = 0,
         stamp: int = 0,
     ) -> None:
         """One frame that is not a chunk."""
-        chunk = Chunk(kind, 0, 0, 0, (bfr_ids,), 0, None, entropy, 0, 0)
+        chunk = Chunk(kind, 0, 0, 0, (bfr_ids,), 0, None, route, 0, 0)
         self.send(self.headers(chunk, len(payload)), payload, flags, chunk, seq, floor, stamp)
 
     def reply(
-        self, request: Payload, kind: int, payload: Payload, flags: int, floor: int, sub_domain: int
+        self, request: Payload, kind: int, payload: Payload, flags: int, floor: int, along: bool
     ) -> None:
-        """An answer that echoes a request's entropy, sequence number, stamp and ticket."""
+        """An answer that echoes a request's entropy, sequence number, stamp and ticket.
+
+        It takes the request's sub-domain if it is to go `along` it, and else the one for feedback.
+        """
+        sub_domain = frames.sub_domain_of(request) if along else self._paths.feedback_sub_domain
         peer, *_, seq, _, stamp, _, ticket = frames.decode(request)
         shape = kind, (peer,), frames.entropy_of(request), len(payload)
         header = frames.header(self._origin, sub_domain, *shape, reply=True)

@@ -1,6 +1,8 @@
 """Lets a host's chunks out at their planned pace, and slower while switches report congestion."""
 
+from bisect import bisect
 from heapq import heappop, heappush
+from itertools import accumulate
 from math import inf
 
 from bierlab.transport.part import Part
@@ -16,18 +18,25 @@ class Pacer:
     def __init__(self, part: Part) -> None:
         self.ready: list[int] = []
         """A heap of the chunks that may go, by index."""
-        self.next_s = part.lead_s
+        self.next_s, self._chunks = 0.0, part.chunks
         self.round_trip_s = part.paths.round_trip_s + part.paths.queueing_s / 4
         self._least_s = part.paths.round_trip_s
         self._congested_s = part.paths.round_trip_s + part.paths.queueing_s * _TOLERATED
         self._burst_s = part.paths.queueing_s / 4
         self._slowdown, self._backed_off_s, self._marked_s = 1.0, -inf, -inf
-        remote = [chunk.cost_s for chunk in part.chunks if chunk.audience]
-        self.unsent = len(remote)
-        gap_s = sum(remote) / len(remote) if any(remote) else part.paths.frame_s
+        starts_s = list(accumulate(chunk.cost_s for chunk in part.chunks if chunk.audience))
+        self.unsent = len(starts_s)
         answer_s = part.paths.round_trip_s + min(part.paths.queueing_s / 2, _HOST_DELAY_S)
-        self.in_flight = int(answer_s / gap_s)
+        self.in_flight = max(
+            (bisect(starts_s, starts_s[i] + answer_s) - i for i in range(0, self.unsent, 8)),
+            default=0,
+        )
         """How many chunks leave before the answer to the first can be back."""
+
+    @property
+    def due_s(self) -> float:
+        """When the next chunk may go."""
+        return max(self.next_s, self._chunks[self.ready[0]].earliest_s) if self.ready else inf
 
     def release(self, index: int) -> None:
         heappush(self.ready, index)
@@ -39,10 +48,6 @@ class Pacer:
     def forgive(self, now_s: float) -> None:
         """Give up lateness that a queue could not absorb as one burst."""
         self.next_s = max(self.next_s, now_s - self._burst_s)
-
-    def hold(self, until_s: float) -> None:
-        """A planned wait is no lateness to make up for."""
-        self.next_s = max(self.next_s, until_s)
 
     def charge(self, cost_s: float) -> None:
         self.next_s += cost_s * self._slowdown

@@ -23,13 +23,18 @@ class Chunk(NamedTuple):
     address: int
     addresses: dict[int, int] | None
     """By BFR-id, where the receivers do not share `address`."""
-    entropy: int
+    route: int
     cost_s: float
-    """How long the sender pauses after it, to keep to its share of the busiest link."""
+    """The planned pause after it. A sender that is late keeps to these pauses."""
     waits: int
     """How many arrivals must precede it."""
     earliest_s: float = 0.0
-    """Until then, earlier stages need its links."""
+    slot: int = 0
+    """Where switches gather a sum."""
+    unasked: bool = False
+    """Whether a sum's contributors send it without a request."""
+    contributors: tuple[int, ...] = ()
+    """Of such a sum, in the chunk of each. Its `address` is then the owner's number for it."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,12 @@ class Paths:
     merging: bool
     """Whether replies can retrace a packet's tree, so that switches may merge them."""
     variants: int
+    """Routes from this number on are trees."""
+    retraced: bytes
+    """By route, whether replies come back along it by the tables alone."""
+    overtaking: int
+    """By how many chunks one may overtake another, on a shorter route."""
+    slots: int
     frame_s: float
     """How long a full frame takes on the slowest link in use."""
     round_trip_s: float
@@ -64,8 +75,6 @@ class Part:
     """The registered part of the buffer."""
     lane: str
     """The NumPy type in which payloads are added."""
-    lead_s: float
-    """The pause before the first chunk, so that senders do not start in step."""
 
     def name(self, bfr_id: int) -> str:
         return self.paths.names[bfr_id - 1]

@@ -4,7 +4,6 @@ A SUM names the hosts that it adds up. The owner takes it only if it lacks every
 each contribution counts once however the switches merged, dropped or repeated them.
 """
 
-from collections import deque
 from math import inf
 
 from bierlab.transport.agent import Report
@@ -14,8 +13,7 @@ from bierlab.transport.pacer import Pacer
 from bierlab.transport.part import Chunk, Part
 from bierlab.transport.watchdog import PATIENCE_S, Watchdog, check_attempts
 from bierlab.wire.bier import bfr_ids
-from bierlab.wire.frames import AGAIN, MARK, MERGE
-from bierlab.wire.multiwrite import SLOTS
+from bierlab.wire.frames import AGAIN, MARK, MERGE, RETRACE
 
 _MERGED_ATTEMPTS = 6
 """After these, the missing hosts answer one by one, so that a dead one shows."""
@@ -26,16 +24,11 @@ _BACKLOG_QUEUES, _MOST_PATIENCE_S = 200, 45.0
 """A switch that is short of CPU holds all hosts' sums far longer than a link's queue would."""
 
 
-def pull_window(ranks: int) -> int:
-    """How many chunks a host may be pulling at once: its share of the switches' slots."""
-    return max(2, SLOTS // ranks)
-
-
 class _Pull:
-    __slots__ = ("asked_s", "attempts", "chunk", "first_s", "missing", "slot")
+    __slots__ = ("asked_s", "attempts", "chunk", "first_s", "missing")
 
-    def __init__(self, chunk: Chunk, slot: int, now_s: float) -> None:
-        self.chunk, self.slot, self.attempts = chunk, slot, 0
+    def __init__(self, chunk: Chunk, now_s: float) -> None:
+        self.chunk, self.attempts = chunk, int(chunk.unasked)
         self.first_s = self.asked_s = now_s
         self.missing = sum(1 << bfr_id - 1 for ids in chunk.audience for bfr_id in ids)
 
@@ -52,10 +45,15 @@ class Puller:
     ) -> None:
         self._part, self._buffer, self._report = part, buffer, report
         self._framer, self._pacer, self._watchdog = framer, pacer, watchdog
-        share, rank = pull_window(len(part.paths.names)), part.origin.bfr_id - 1
-        self._free_slots = deque(range(rank * share, (rank + 1) * share))
-        self.pulls: dict[int, _Pull] = {}
+        self.pulls = {
+            index: _Pull(chunk, chunk.earliest_s)
+            for index, chunk in enumerate(part.chunks)
+            if chunk.unasked and not chunk.contributors
+        }
         """Those under way, by chunk index, in the order of their latest requests."""
+        self._slots = {pull.chunk.slot for pull in self.pulls.values()}
+        self._retracing = True
+        """Until sums stay away, as they would if a failure had changed the tables."""
         self._overtaken: set[int] = set()
         self._back_off, self._calm_s = 1, 0.0
         """How many times the usual wait to allow, and when it last changed or a SUM was added."""
@@ -74,11 +72,14 @@ class Puller:
         return self._back_off * (2 * self._pacer.round_trip_s + self._part.paths.queueing_s / 2)
 
     def send(self, index: int, now_s: float) -> bool:
-        """Ask for a new chunk, unless this host's share of the switches' slots is in use."""
-        if not self._free_slots:
+        """Ask for a new chunk, unless an earlier one still has its slot."""
+        chunk = self._part.chunks[index]
+        if chunk.unasked:
+            return True
+        if chunk.slot in self._slots:
             return False
-        pull = _Pull(self._part.chunks[index], self._free_slots.popleft(), now_s)
-        self._request(index, pull, now_s)
+        self._slots.add(chunk.slot)
+        self._request(index, _Pull(chunk, now_s), now_s)
         return True
 
     def resend(self, now_s: float) -> float:
@@ -124,9 +125,13 @@ class Puller:
     def _request(self, index: int, pull: _Pull, now_s: float) -> None:
         chunk, again = pull.chunk, pull.attempts > 0
         flags = AGAIN * again | MERGE * (pull.attempts < _MERGED_ATTEMPTS)
+        self._retracing &= pull.attempts < _EAGER_ATTEMPTS
+        flags |= RETRACE * (self._retracing and self._part.paths.retraced[chunk.route])
         headers = self._framer.headers(chunk, 0, set(bfr_ids(pull.missing)) if again else ())
         # With the same stamp, switches keep their partial sums and ask only the hosts they lack.
-        self._framer.send(headers, b"", flags, chunk, index, chunk.length, index, pull.slot)
+        self._framer.send(
+            headers, b"", flags, chunk, index, chunk.length, index, self._part.paths.slots
+        )
         pull.attempts += 1
         pull.asked_s = now_s
         self.pulls[index] = pull
@@ -138,10 +143,15 @@ class Puller:
             for earlier, other in self.pulls.items():
                 if earlier == index:
                     break
-                if (other.chunk.audience, other.chunk.entropy) == (chunk.audience, chunk.entropy):
+                if _way(other.chunk) == _way(chunk):
                     self._overtaken.add(earlier)
-        self._free_slots.append(self.pulls.pop(index).slot)
+        self._slots.discard(self.pulls.pop(index).chunk.slot)
         self._overtaken.discard(index)
         self._report.received_chunks += 1
         self._report.finished_s = now_s
         self._buffer.landed(chunk.step, chunk.source, chunk.length)
+
+
+def _way(chunk: Chunk) -> object:
+    """Sums that share this arrive in order, unless one is lost."""
+    return chunk.audience, chunk.route, chunk.unasked

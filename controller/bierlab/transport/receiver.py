@@ -2,6 +2,7 @@
 
 from bierlab.transport.agent import Report
 from bierlab.transport.buffer import Buffer, Payload
+from bierlab.transport.feedback import LEAST_BITMAP_BYTES
 from bierlab.transport.framer import Framer
 from bierlab.transport.part import Part
 from bierlab.wire.frames import MARK, MERGE
@@ -10,19 +11,16 @@ from bierlab.wire.multiwrite import Kind
 SPAN = 8192
 """How far a sender's sequence numbers may run ahead of its oldest unacknowledged one."""
 _EVERYTHING = (1 << 32) - 1
-_LEAST_BITMAP_BYTES = 8
-_OVERTAKING = 4
-"""Over several paths, a gap among the last few chunks is not yet a loss."""
 
 
 class Inflow:
     """What has arrived from one sender."""
 
-    __slots__ = ("due", "floor", "seen")
+    __slots__ = ("due", "floor", "seen", "unanswered")
 
     def __init__(self, due: int) -> None:
         self.due = due
-        self.floor = 0
+        self.unanswered = self.floor = 0
         """All that is meant for this host below this sequence number has arrived."""
         self.seen = 0
         """Bit i is set once chunk `floor + i` has arrived."""
@@ -35,7 +33,7 @@ class Inflow:
 
     def bitmap(self) -> bytes:
         """`seen`, in one of a few lengths, since each length needs a template."""
-        size = max(_LEAST_BITMAP_BYTES, 1 << (self.seen.bit_length() // 8).bit_length())
+        size = max(LEAST_BITMAP_BYTES, 1 << (self.seen.bit_length() // 8).bit_length())
         return self.seen.to_bytes(size, "big")
 
 
@@ -81,10 +79,10 @@ class Receiver:
 
     def answer(self, request: Payload, inflow: Inflow, flags: int, seq: int, polled: bool) -> None:
         """Say how far all is well, for switches to merge; of a gap, tell the sender itself."""
-        sub_domain, mark = self._paths.feedback_sub_domain, flags & MARK
+        along, mark = self._paths.merging, flags & MARK
+        inflow.unanswered = 0
         if flags & MERGE:
-            self._framer.reply(request, Kind.ACK, b"", MERGE | mark, inflow.first_gap, sub_domain)
-            lag = 0 if polled or self._paths.variants == 1 else _OVERTAKING
-            if inflow.first_gap + lag >= seq:
+            self._framer.reply(request, Kind.ACK, b"", MERGE | mark, inflow.first_gap, along)
+            if inflow.first_gap + (0 if polled else self._paths.overtaking) >= seq:
                 return
-        self._framer.reply(request, Kind.ACK, inflow.bitmap(), mark, inflow.floor, sub_domain)
+        self._framer.reply(request, Kind.ACK, inflow.bitmap(), mark, inflow.floor, along)

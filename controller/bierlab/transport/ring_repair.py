@@ -74,7 +74,7 @@ class RingRepair:
 
     @property
     def wake_s(self) -> float:
-        send_s = self._pacer.next_s if self._pacer.ready or self._repairs else inf
+        send_s = self._pacer.next_s if self._repairs else self._pacer.due_s
         return 0.0 if self._framer.outbox else min(send_s, self._call_s)
 
     def receive(self, frame: Payload, now_s: float) -> None:
@@ -103,10 +103,8 @@ class RingRepair:
     def poll(self, now_s: float) -> list[Frame]:
         pacer = self._pacer
         pacer.forgive(now_s)
-        while pacer.next_s <= now_s and (pacer.ready or self._repairs):
-            pacer.charge(
-                self._send(self._part.chunks[pacer.take()]) if pacer.ready else self._repair()
-            )
+        while (ready := pacer.due_s <= now_s) or (self._repairs and pacer.next_s <= now_s):
+            pacer.charge(self._send(self._part.chunks[pacer.take()]) if ready else self._repair())
         if self._call_s <= now_s:
             self._call(now_s)
         out, self._framer.outbox = self._framer.outbox, []

@@ -8,17 +8,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from bierlab.transport.agent import Report
+from bierlab.transport.feedback import ASK_EVERY
 from bierlab.transport.framer import Framer
 from bierlab.transport.pacer import Pacer
 from bierlab.transport.part import Chunk, Part
 from bierlab.transport.receiver import SPAN
 from bierlab.transport.watchdog import check_attempts
 from bierlab.wire.bier import DEFAULT_BSL
-from bierlab.wire.frames import ASK, MERGE
+from bierlab.wire.frames import ASK, MERGE, UNASKED
 from bierlab.wire.multiwrite import Kind
 
-ASK_EVERY = 8
-"""A receiver is asked for an ACK after this many chunks."""
 _QUEUED = 1 << 62
 """In place of a stamp: found lost, and waiting to be resent."""
 
@@ -48,7 +47,7 @@ class Sender:
     ) -> None:
         self._part, self._memory, self._report = part, memory, report
         self._framer, self._pacer = framer, pacer
-        writes = {i: c for i, c in enumerate(part.chunks) if c.audience and c.kind != Kind.PULL}
+        writes = {i: c for i, c in enumerate(part.chunks) if c.audience and c.kind <= Kind.ADD}
         audiences = {chunk.audience for chunk in writes.values()}
         self.outflows = {r: Outflow(r) for audience in audiences for ids in audience for r in ids}
         reached = {a: [self.outflows[r] for ids in a for r in ids] for a in audiences}
@@ -60,12 +59,14 @@ class Sender:
         # receivers get different chunks, until the end, when each knows that it has them all.
         self._last_flags = ASK | MERGE * (part.paths.merging and len(self.outflows) > 1)
         self._ask_flags = self._last_flags if len(audiences) == 1 else ASK
+        self._counted = len(audiences) > 1 and any(len(of) > 1 for of in reached.values())
+        """Whether receivers count for themselves. An ask would bring an ACK from each of them."""
         self._window = 4 * ASK_EVERY + pacer.in_flight
         self.flights: dict[int, _Flight] = {}
         self.lost: dict[int, list[Outflow]] = {}
         self._next_seq = self._floor = 0
         self._sent: list[tuple[float, int]] = []
-        """The time and entropy of each transmission. Its place here is its stamp."""
+        """The time and route of each transmission. Its place here is its stamp."""
 
     def send(self, index: int, now_s: float) -> bool:
         """Send a new chunk, unless a window is full."""
@@ -74,16 +75,18 @@ class Sender:
         for outflow in outflows:
             if len(outflow.pending) >= window or seq - self._floor >= SPAN:
                 return False
-        stamp = self._stamp(now_s, chunk.entropy)
+        stamp = self._stamp(now_s, chunk.route)
         # The last chunk saves a poll by asking itself, unless it could overtake another.
-        in_order = not seq or self._part.paths.variants == 1
+        in_order = not seq or not self._part.paths.overtaking
         flags = self._ask_flags if self._pacer.unsent == 1 and in_order else 0
         for outflow in outflows:
             outflow.pending[seq] = stamp
             outflow.unasked += 1
             if outflow.unasked >= ASK_EVERY:
                 flags = self._ask_flags
-        if flags:
+        if self._counted:
+            flags = UNASKED
+        elif flags:
             for outflow in outflows:
                 outflow.unasked = 0
         self.flights[seq] = _Flight(chunk, len(outflows))
@@ -98,7 +101,7 @@ class Sender:
         outflows, flight = self.lost.pop(seq), self.flights[seq]
         flight.resends += 1
         check_attempts(self._part, outflows[0].bfr_id, flight.resends)
-        chunk, stamp = flight.chunk, self._stamp(now_s, flight.chunk.entropy)
+        chunk, stamp = flight.chunk, self._stamp(now_s, flight.chunk.route)
         for outflow in outflows:
             outflow.pending[seq], outflow.unasked = stamp, 0
         headers = self._framer.headers(chunk, chunk.length, {o.bfr_id for o in outflows})
@@ -125,7 +128,7 @@ class Sender:
             self._framer.signal(
                 Kind.POLL,
                 tuple(batch),
-                entropy=path,
+                route=path,
                 flags=flags,
                 seq=self._next_seq,
                 floor=self._floor,
@@ -152,8 +155,8 @@ class Sender:
                     outflow.pending[seq] = _QUEUED
                     self.lost.setdefault(seq, []).append(outflow)
 
-    def _stamp(self, now_s: float, entropy: int) -> int:
-        self._sent.append((now_s, entropy))
+    def _stamp(self, now_s: float, route: int) -> int:
+        self._sent.append((now_s, route))
         return len(self._sent) - 1
 
     def _settle(self, seq: int, outflow: Outflow) -> None:

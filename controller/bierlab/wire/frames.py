@@ -11,11 +11,21 @@ from scapy.utils import checksum, mac2str
 
 from bierlab.wire.bier import BIER, DEFAULT_BSL, bift_id, bitstrings
 from bierlab.wire.idlist import id_lists, list_header
-from bierlab.wire.multiwrite import INNER_GROUP, LANES_BYTES, UDP_PORT, MultiWrite, Target
+from bierlab.wire.multiwrite import (
+    FLAGS,
+    INNER_GROUP,
+    LANES_BYTES,
+    UDP_PORT,
+    Kind,
+    MultiWrite,
+    Target,
+)
 from bierlab.wire.offsets import codec, spans, width_bits
 
 CHUNK_BYTES = 4096
 """The most payload that one frame carries."""
+URGENT_DSCP = 48
+"""Class selector 6 (RFC 2474). It marks ACKs and requests for sums, which `sim` serves first."""
 _TTL = 255
 """The most there is: a long ring has paths of over 64 switches."""
 
@@ -50,6 +60,7 @@ _SHAPE = packet(_NOBODY, BIER(), MultiWrite())
 _SPANS = spans(_SHAPE)
 _ENTROPY, _BITSTRING = _SPANS["BIER.entropy"], _SPANS["BIER.bitstring"]
 _KIND, _FLAGS, _RECEIVERS = map(_SPANS.__getitem__, _multiwrite("kind", "flags", "receivers"))
+_DSCP, _URGENT = _SPANS["BIER.dscp"], URGENT_DSCP >> 2
 _IP_HEADER = slice(_SPANS["IP.version"].start, _SPANS["IP.dst"].stop)
 _ENTROPY_MASK = (1 << width_bits(BIER(), "entropy")) - 1
 _CHANGING = _multiwrite("op", "step", "seq", "floor", "stamp", "address", "ticket")
@@ -59,9 +70,9 @@ _pack_target = codec(Target(), "Target.bfr_id", "Target.address").pack
 
 HEADER_BYTES = len(_SHAPE)
 TARGET_BYTES = len(Target())
-ASK, MERGE, MARK, NARROW, AGAIN = (
-    int(MultiWrite(flags=flag).flags) for flag in ("ask", "merge", "mark", "narrow", "again")
-)
+LIST_BYTES = DEFAULT_BSL // 8
+"""An unasked SUM begins with the bitstring of its contributors."""
+ASK, MERGE, MARK, NARROW, AGAIN, RETRACE, UNASKED = (1 << bit for bit in range(len(FLAGS)))
 
 decode = codec(
     _SHAPE, "BIER.bfir_id", "UDP.dport", *_multiwrite("kind", "flags", "count"), *_CHANGING
@@ -122,6 +133,7 @@ def header(
     entropy |= int.from_bytes(patched[_ENTROPY], "big")
     for span, value in (_KIND, kind), (_ENTROPY, entropy), (_BITSTRING, mask), (_RECEIVERS, named):
         _patch(patched, span, value)
+    patched[_DSCP.start] |= _URGENT * (kind in (Kind.PULL, Kind.ACK))
     patched[HEADER_BYTES:] = b"".join(map(_pack_target, bfr_ids, addresses))
     return bytes(patched)
 
@@ -137,6 +149,15 @@ def fill(headers: bytes, payload: bytes | memoryview, flags: int, *fields: int) 
 
 def entropy_of(frame: bytes | memoryview) -> int:
     return int.from_bytes(frame[_ENTROPY], "big") & _ENTROPY_MASK
+
+
+def is_urgent(frame: bytes) -> bool:
+    return bool(len(frame) > _DSCP.start and frame[_DSCP.start] & 0xF == _URGENT)
+
+
+def sub_domain_of(frame: bytes | memoryview) -> int:
+    """A BIFT-id is 4 bits of length, 8 of sub-domain and 8 of SI."""
+    return int.from_bytes(frame[_SPANS["BIER.bift_id"]], "big") >> 12 & 0xFF
 
 
 def speaks_for(reply: bytes | memoryview, bfir_id: int) -> int:

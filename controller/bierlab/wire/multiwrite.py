@@ -21,8 +21,7 @@ INNER_GROUP = "224.0.0.254"
 MAX_TARGETS = 16
 LANES_BYTES = 2048
 """Switches add payloads of once or twice this size, so a SUM is padded."""
-SLOTS = 512
-"""How many sums a switch can gather at once, and how many ACKs."""
+FLAGS = "ask", "merge", "mark", "narrow", "again", "retrace", "unasked"
 
 
 class Kind(IntEnum):
@@ -58,7 +57,7 @@ class MultiWrite(Packet):
 
     fields_desc: ClassVar[list[Any]] = [
         ByteEnumField("kind", Kind.WRITE, Kind),
-        FlagsField("flags", 0, 8, ["ask", "merge", "mark", "narrow", "again"]),
+        FlagsField("flags", 0, 8, list(FLAGS)),
         FieldLenField("count", None, count_of="targets", fmt="H"),
         ShortField("op", 0),
         ShortField("step", 0),

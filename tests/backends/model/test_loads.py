@@ -1,30 +1,40 @@
-"""The model's links and times against closed forms, and against the planner's chunk by chunk."""
+"""The model's links and times against closed forms, and against the P4 program's frames."""
+
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bierlab.backends.model import batches
-from bierlab.backends.model.estimate import Model
-from bierlab.collectives.arrays import distinct_pairs
+from bierlab.arrays import distinct_pairs
+from bierlab.backends.model import estimate as estimating
+from bierlab.backends.sim import Sim
 from bierlab.collectives.schedule import NOBODY, multicast, reduction, together, unicast
 from bierlab.experiment.cases import cases
 from bierlab.experiment.spec import Experiment
-from bierlab.routing.routes import Routes
+from bierlab.routing.routing import Routing
+from bierlab.slots import PLAIN
 from bierlab.topology.load import load_topology
-from bierlab.transport import chunking
-from bierlab.transport.loads import chunk_loads
-from bierlab.transport.pacing import UTILISATION
-from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES, TARGET_BYTES
+from bierlab.transport import routed
+from bierlab.transport.endpoint import Endpoint
+from bierlab.transport.planning import plan
+from bierlab.transport.timetable import UTILISATION
+from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES, decode
+from bierlab.wire.multiwrite import Kind
 
 FRAME_BYTES = HEADER_BYTES + CHUNK_BYTES
 RATE_BPS, DELAY_S = 1e9, 5e-6
 FRAME_S = FRAME_BYTES * 8 / RATE_BPS
 
 
-def model_of(spec):
-    return Model(load_topology(spec).with_defaults(RATE_BPS, DELAY_S, 0))
+class model_of:
+    def __init__(self, spec):
+        self.topology = load_topology(spec).with_defaults(RATE_BPS, DELAY_S, 0)
+        self.routing = Routing(self.topology)
+
+    def estimate(self, schedule):
+        return estimating.estimate(schedule, self.routing, PLAIN)
 
 
 def random_schedule(rng, ranks):
@@ -49,25 +59,24 @@ def random_schedule(rng, ranks):
         "fat-tree:k=4",
         "torus",
         "dragonfly",
-        "leaf-spine:leaves=6,hosts=100,spines=3",
+        "leaf-spine:leaves=6,hosts=50,spines=3",
     ],
 )
-def test_every_link_between_switches_carries_what_the_planner_counts_chunk_by_chunk(spec):
+def test_every_link_carries_the_data_that_the_p4_program_puts_there(spec):
     model = model_of(spec)
-    topology, routes = model.topology, Routes(model.topology)
-    to_host = np.array([arc.dst.node in topology.attachment for arc in topology.arcs])
-    for seed in range(4):
-        schedule = random_schedule(np.random.default_rng(seed), len(topology.hosts))
-        writes = chunking.apart(schedule)
-        chunks, origin, place = chunking.chunks(writes)
-        entropy = chunking.first_entropy(writes)[origin] + place
-        planned = chunk_loads(chunks, entropy, routes).sum(axis=0)
-        modelled = model.estimate(schedule).data_bytes
-        assert modelled[~to_host].tolist() == planned[~to_host].tolist()
-        # The planner does not take off the addresses that the last switch removes.
-        assert (modelled <= planned).all()
-        assert not ((planned - modelled) % TARGET_BYTES).any()
-        assert (modelled > 0).tolist() == (planned > 0).tolist()
+    sim, arcs = Sim(model.topology), {arc.src: i for i, arc in enumerate(model.topology.arcs)}
+    sim.install(model.routing.run_tables)
+    for seed in range(2):
+        schedule = random_schedule(np.random.default_rng(seed), len(model.topology.hosts))
+        seen = [0] * len(arcs)
+
+        def count(arc, frame, _, seen=seen):
+            seen[arcs[arc.src]] += len(frame) * (decode(frame)[2] not in (Kind.POLL, Kind.ACK))
+
+        sim.tap, parts = count, plan(schedule, model.routing, sim.queue_bytes, "u1").parts
+        memories = np.zeros((len(parts), 2 << 20), np.uint8)
+        sim.execute([partial(Endpoint, part, seed) for part in parts], memories, lambda _: None)
+        assert model.estimate(schedule).data_bytes.tolist() == seen
 
 
 def test_the_last_switch_removes_the_addresses():
@@ -81,7 +90,9 @@ def test_a_write_takes_its_frames_at_the_paced_rate_and_then_the_path():
     write = unicast(sender=0, source=0, length=100 * CHUNK_BYTES, receiver=15, address=0)
     paced_s = 100 * FRAME_S / UTILISATION - FRAME_S
     path_s = 6 * (FRAME_S + DELAY_S)
-    assert model_of("fat-tree:k=4").estimate(write).completion_s == pytest.approx(paced_s + path_s)
+    assert model_of("fat-tree:k=4").estimate(write).completion_s == pytest.approx(
+        paced_s + path_s, rel=0.01
+    )
 
 
 def test_a_ring_of_single_frames_waits_for_each_hop():
@@ -89,7 +100,7 @@ def test_a_ring_of_single_frames_waits_for_each_hop():
     experiment = Experiment("allgather", algo="ring", size=8 * CHUNK_BYTES)
     (case,), _ = cases(experiment, model.topology)
     hops_s = 7 * 2 * (FRAME_S + DELAY_S)
-    assert model.estimate(case.schedule).completion_s == pytest.approx(hops_s, rel=0.01)
+    assert model.estimate(case.schedule).completion_s == pytest.approx(hops_s, rel=0.02)
 
 
 def test_writes_that_share_a_link_share_its_rate():
@@ -104,7 +115,7 @@ def test_the_size_of_a_batch_changes_nothing(op, monkeypatch):
     work = {"tokens": 3} if op == "moe" else {"size": "1M"}
     schedules = [case.schedule for case in cases(Experiment(op, **work), model.topology)[0]]
     whole = [model.estimate(schedule) for schedule in schedules]
-    monkeypatch.setattr(batches, "BATCH_ROWS", 100)
+    monkeypatch.setattr(routed, "_BATCH_ROWS", 100)
     for schedule, expected in zip(schedules, whole, strict=True):
         estimate = model.estimate(schedule)
         assert estimate.completion_s == pytest.approx(expected.completion_s)

@@ -30,7 +30,12 @@ def test_a_grid_is_every_combination(tmp_path):
 
 def test_with_no_algo_all_that_suit_the_topology_run(tmp_path):
     (run,) = prepare(sweep_file(tmp_path, BASE + "topo: single-switch:hosts=3")).runs
-    assert [point.typed["algo"] for point in run.points] == ["multicast", "ring", "direct"]
+    assert [point.typed["algo"] for point in run.points] == [
+        "multicast",
+        "ring",
+        "direct",
+        "forest",
+    ]
     assert list(run.skipped) == ["doubling"]
 
 

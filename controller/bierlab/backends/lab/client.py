@@ -45,7 +45,7 @@ class Lab:
         self._process = process
         self.rpc = Stubs(name)
         identity = self.rpc.supervisor.identity()
-        self.backend, self.p4_sha256, self.queue_bytes, self._deaths_seen = identity
+        self.backend, self.p4_sha256, self.queue_bytes, self.slots, self._deaths_seen = identity
 
     @classmethod
     def start(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from bierlab.backends.lab.system.cpu import CpuTime
     from bierlab.program import P4Program
+    from bierlab.slots import Slots
     from bierlab.topology.graph import Topology
 
 BACKENDS = ("bmv2", "builtin")
@@ -42,6 +43,7 @@ class Identity(NamedTuple):
     backend: str
     p4_sha256: str
     queue_bytes: int
+    slots: Slots
     deaths: int
 
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from bierlab.backends.model.batches import Batch, batches
-from bierlab.backends.model.trees import Trees
-from bierlab.collectives.arrays import Flags, changes, distinct_pairs
+from bierlab.arrays import Flags, changes
 from bierlab.collectives.schedule import Ints, Schedule
 from bierlab.control.ip import set_count
+from bierlab.routing.loads import Loads, Streams
+from bierlab.routing.routing import Routing
 from bierlab.transport import chunking
+from bierlab.transport.routed import Routed, in_batches
 from bierlab.wire.bier import BIER, DEFAULT_BSL
 from bierlab.wire.frames import HEADER_BYTES
 
@@ -15,7 +16,7 @@ _GROUP_HEADER_BYTES = HEADER_BYTES - len(BIER()) - DEFAULT_BSL // 8
 """With a group's address, a frame needs neither BIER nor MultiWrite's copy of the bitstring."""
 
 
-def encodings(schedule: Schedule, trees: Trees) -> dict[str, dict[str, int]]:
+def encodings(schedule: Schedule, routing: Routing) -> dict[str, dict[str, int]]:
     """For each encoding, the figures of the schedule's multicast writes, if it has any.
 
     `frames` and `header_bytes` leave the senders, `wire_bytes` cross the links of each write's
@@ -25,9 +26,9 @@ def encodings(schedule: Schedule, trees: Trees) -> dict[str, dict[str, int]]:
     if not chosen.any():
         return {}
     writes = schedule if chosen.all() else schedule.take(np.flatnonzero(chosen))
-    totals = sum(_costs(batch, trees) for batch in batches(writes))
-    bifts = set_count(trees.topology) * trees.routes.variants
-    entries = {"bitstring": bifts, "id list": bifts, "per group": _group_entries(writes, trees)}
+    totals = sum(_costs(batch, routing) for batch in in_batches(writes, routing))
+    bifts = set_count(routing.topology) * len(routing.tables.retraced)
+    entries = {"bitstring": bifts, "id list": bifts, "per group": _group_entries(writes, routing)}
     return {
         name: dict(zip(("frames", "header_bytes", "wire_bytes"), costs, strict=True))
         | {"switch_entries": entries[name]}
@@ -35,36 +36,45 @@ def encodings(schedule: Schedule, trees: Trees) -> dict[str, dict[str, int]]:
     }
 
 
-def _costs(batch: Batch, trees: Trees) -> Ints:
+def _costs(batch: Routed, routing: Routing) -> Ints:
     writes = batch.writes
     return np.array(
         [
-            _cost(batch, trees, chunking.bitstring_starts(writes), HEADER_BYTES),
-            _cost(batch, trees, chunking.list_starts(writes), HEADER_BYTES),
-            _cost(batch, trees, changes(writes.write), _GROUP_HEADER_BYTES),
+            _cost(batch, routing, chunking.bitstring_starts(writes), HEADER_BYTES),
+            _cost(batch, routing, chunking.list_starts(writes), HEADER_BYTES),
+            _cost(batch, routing, changes(writes.write), _GROUP_HEADER_BYTES),
         ]
     )
 
 
-def _cost(batch: Batch, trees: Trees, starts: Flags, header_bytes: int) -> list[int]:
-    streams = batch.sent(starts, header_bytes)
+def _cost(batch: Routed, routing: Routing, starts: Flags, header_bytes: int) -> list[int]:
+    streams, loads = batch.streams(starts, header_bytes), Loads(routing)
+    loads.add(_on_one_tree(streams))
     headers = streams.frames @ (header_bytes + streams.shed_bytes)
-    wire_bytes = sum(each.wire_bytes.sum() for each in trees.outward(streams.on_one_tree()))
-    return [int(streams.frames.sum()), int(headers), int(wire_bytes)]
+    return [int(streams.frames.sum()), int(headers), int(loads.wire_bytes.sum())]
 
 
-def _group_entries(writes: Schedule, trees: Trees) -> int:
-    """A group has one shared tree, and an entry in each switch on it."""
-    topology = trees.topology
-    index = {switch.name: i for i, switch in enumerate(topology.switches)}
-    tail = np.array([index.get(arc.src.node, len(index)) for arc in topology.arcs])
-    entries = np.zeros(len(index) + 1, np.int64)
-    for batch in batches(writes.take(_founders(writes, len(topology.hosts)))):
-        streams = batch.sent(changes(batch.writes.write))
-        crossings = trees.outward(streams.on_one_tree())
-        group, arc, _ = map(np.concatenate, zip(*crossings, strict=True))
-        np.add.at(entries, distinct_pairs(group, tail[arc])[1], 1)
-    return int(entries[:-1].max())
+def _on_one_tree(streams: Streams) -> Streams:
+    choice = streams.choice
+    first = choice.start + choice.turn % choice.period
+    once, zeros = np.ones_like(first), np.zeros_like(first)
+    return streams._replace(
+        choice=choice._replace(start=first, period=once, turn=zeros), stage=zeros
+    )
+
+
+def _group_entries(writes: Schedule, routing: Routing) -> int:
+    """A group has one shared tree, and an entry in each switch that the tree enters."""
+    loads, arcs = Loads(routing), routing.arcs
+    for batch in in_batches(writes.take(_founders(writes, arcs.hosts)), routing):
+        streams = _on_one_tree(batch.streams(changes(batch.writes.write)))
+        one_byte = np.ones_like(streams.out_bytes)
+        loads.add(
+            streams._replace(
+                frames=streams.frames.clip(max=1), out_bytes=one_byte, shed_bytes=streams.stage
+            )
+        )
+    return int(np.bincount(arcs.head, loads.wire_bytes[0])[arcs.hosts :].max())
 
 
 def _founders(writes: Schedule, ranks: int) -> Ints:

@@ -35,7 +35,7 @@ def up(
     topology = load_topology(topo)
     chosen, why = choose_backend(topology, backend)
     if defaults := LINK_DEFAULTS.get(chosen):
-        topology = with_link_options(topology, defaults, link_rate, link_delay, loss)
+        topology = with_link_options(topology, defaults.on(topology), link_rate, link_delay, loss)
     elif link_rate or link_delay or loss:
         raise BadInput("cannot shape links whose switches run elsewhere; leave those options out")
     program = compile_p4(p4) if p4 else None

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Backend = Annotated[str, Option(help="auto, bmv2, builtin, sim or model.")]
-_OPS = "allgather, broadcast, moe-dispatch, moe, reducescatter, allreduce, alltoall or fsdp."
+_OPS = (
+    "allgather, broadcast, moe-dispatch, moe-combine, moe, reducescatter, allreduce, alltoall "
+    "or fsdp."
+)
 _RANGE = "minbytes", "maxbytes", "stepfactor"
 
 
@@ -44,6 +47,11 @@ def run(
     ] = None,
     link_delay: Annotated[str | None, Option(help="Such as 1us.")] = None,
     loss: Annotated[str | None, Option(help="For each link and direction, such as 1%.")] = None,
+    host_delay: Annotated[
+        str | None, Option(help="How long a host takes to act on a frame, such as 2us.")
+    ] = None,
+    routes: Annotated[str, Option(help="packed, shortest, or your policy's FILE.py.")] = "packed",
+    slots: Annotated[int | None, Option(help="Sums that a switch can gather at once: 512.")] = None,
     seed: Annotated[int, Option(help="For data, generated routing and sim's losses.")] = 0,
     iters: Annotated[int, Option(help="Report the median of this many iterations.")] = 1,
     groups: Annotated[int, Option(help="AllGather: run in this many groups at once.")] = 1,
@@ -88,7 +96,7 @@ def run(
     from bierlab.experiment.runner import prepare
 
     experiment = _experiment(given)
-    inputs = [topo, trace, model, ocs, p4, pcap, *",".join(algo or ()).split(",")]
+    inputs = [topo, trace, model, ocs, p4, routes, pcap, *",".join(algo or ()).split(",")]
     if json:
         check_writable(json)
         check_apart(json, [*inputs, report])

@@ -1,7 +1,7 @@
 """The unicast twin of each multicast algorithm, for fabrics whose hosts forward.
 
 In a torus or on rails each host has its own switch. Hosts can then copy, and add, at the forks of
-the multicast's own trees. Only a fork in a switch with no host then costs a link extra copies.
+multicast's own trees. Only a fork in a switch with no host then costs a link extra copies.
 """
 
 from dataclasses import replace
@@ -9,17 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bierlab.collectives.arrays import expand, occurrences, rising_order
+from bierlab.arrays import expand, occurrences, rising_order
 from bierlab.collectives.collective import Collective
+from bierlab.collectives.operations.combine import Combine
 from bierlab.collectives.operations.copying import AllGather, Broadcast
 from bierlab.collectives.operations.dispatch import Dispatch
 from bierlab.collectives.operations.moe import COMBINE_STEP, Moe
 from bierlab.collectives.operations.reducing import AllReduce, Fsdp, ReduceScatter
 from bierlab.collectives.registry import Fabric, Inapplicable, Unsuited, algorithm, find
 from bierlab.collectives.schedule import NOBODY, Ints, Schedule, unicast
-from bierlab.routing.routes import Routes
+from bierlab.collectives.traffic import apart, traffic_of
+from bierlab.routing import walk
+from bierlab.routing.choosing import choose, first_turns
+from bierlab.routing.routing import Routing
 from bierlab.wire.frames import CHUNK_BYTES
 
+_PACKED_PIECES = 64
 _MOST_PATHS = 1 << 21
 """Every path is held in memory at once."""
 _SPLIT_PATHS = 1 << 16
@@ -38,12 +43,14 @@ class _Hops(NamedTuple):
 def hop_by_hop(op: Collective, fabric: Fabric) -> Schedule:
     if len(np.unique(fabric.leaf)) < op.ranks:
         raise Inapplicable("hop-by-hop needs a switch for each host, as in a torus")
-    routes = Routes(fabric.topology)
+    routing = fabric.routing
     writes = find(op.op, "multicast")(op, Fabric(fabric.topology))
-    writes = _owners_in_turn(_split(writes, routes.variants))
+    writes = _owners_in_turn(
+        _split(apart(writes)[0], _PACKED_PIECES if routing.chooses else routing.routes.variants)
+    )
     if len(writes.write) > _MOST_PATHS:
         raise Unsuited(f"hop-by-hop follows up to {_MOST_PATHS:,} paths, not {len(writes.write):,}")
-    hops = _hops(writes, routes)
+    hops = _hops(writes, routing)
     if not hops.depth.any():
         raise Inapplicable("no tree forks at another host's switch, so there is nothing to pass on")
     if isinstance(op, Moe) and hops.depth.max() >= COMBINE_STEP:
@@ -51,7 +58,7 @@ def hop_by_hop(op: Collective, fabric: Fabric) -> Schedule:
     return _unicasts(writes, hops, op.ranks)
 
 
-for _operation in AllGather, Broadcast, ReduceScatter, AllReduce, Fsdp, Dispatch, Moe:
+for _operation in AllGather, Broadcast, ReduceScatter, AllReduce, Fsdp, Dispatch, Moe, Combine:
     algorithm(_operation, "hop-by-hop")(hop_by_hop)
 
 
@@ -76,11 +83,19 @@ def _owners_in_turn(writes: Schedule) -> Schedule:
     return writes.take(rising_order(place))
 
 
-def _hops(writes: Schedule, routes: Routes) -> _Hops:
+def _hops(writes: Schedule, routing: Routing) -> _Hops:
     """Walks each path backwards. A host passes a write on if more paths reach it than the next."""
-    topology, write = routes.topology, writes.write
+    topology, write = routing.topology, writes.write
     ranks, sender = len(topology.hosts), writes.sender[write]
-    paths = routes.paths(sender, writes.receiver, occurrences(writes.sender)[write] + sender)
+    whole = traffic_of(writes)  # Each write keeps to one tree.
+    frames = whole.chunks.clip(1)
+    whole = whole._replace(
+        chunks=whole.chunks.clip(max=1),
+        frame_bytes=whole.frame_bytes * frames,
+        reply_bytes=whole.reply_bytes * frames,
+    )
+    route = choose(whole, routing, first_turns(writes.sender)).of(write, np.zeros_like(write))
+    paths = walk.paths(routing.arcs, routing.tables, route, sender, writes.receiver)
     rank_of = {topology.attachment[h.name].node: rank for rank, h in enumerate(topology.hosts)}
     reaches = np.array([*(rank_of.get(arc.dst.node, NOBODY) for arc in topology.arcs), NOBODY])
     far, served = writes.receiver.copy(), np.zeros(len(write), np.int64)

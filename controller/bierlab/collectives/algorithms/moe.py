@@ -3,8 +3,9 @@
 import numpy as np
 
 from bierlab.collectives.algorithms import dispatch
+from bierlab.collectives.operations.combine import Combine
 from bierlab.collectives.operations.moe import COMBINE_STEP, Moe
-from bierlab.collectives.registry import Fabric, algorithm
+from bierlab.collectives.registry import Fabric, algorithm, find
 from bierlab.collectives.relaying import Relays, among_receivers, on_the_rail
 from bierlab.collectives.schedule import NOBODY, Ints, Schedule, reduction, together, unicast
 
@@ -53,6 +54,17 @@ def per_leaf(op: Moe, fabric: Fabric) -> Schedule:
 def per_server(op: Moe, fabric: Fabric) -> Schedule:
     """The relay of each server adds that server's rows."""
     return _through(op, on_the_rail(op.dispatch, fabric))
+
+
+def _combine_of(name: str) -> None:
+    @algorithm(Combine, name)
+    def combine(op: Combine, fabric: Fabric) -> Schedule:
+        layer = find(Moe.op, name)(op, fabric)
+        return layer.take(np.flatnonzero(layer.step >= COMBINE_STEP)).shifted(step=-COMBINE_STEP)
+
+
+for _name in "multicast", "per-expert", "per-rank", "per-leaf", "per-server":
+    _combine_of(_name)
 
 
 def _through(op: Moe, relays: Relays) -> Schedule:

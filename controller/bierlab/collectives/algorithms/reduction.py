@@ -74,9 +74,15 @@ def by_halving(op: ReduceScatter, fabric: Fabric) -> Schedule:
 def scatter_then_gather(
     op: AllReduce, fabric: Fabric, scatter: Algorithm[ReduceScatter], gather: Algorithm[AllGather]
 ) -> Schedule:
-    first = scatter(ReduceScatter(op.ranks, op.size_bytes), fabric)
-    second = gather(AllGather(op.ranks, op.size_bytes), fabric)
-    return together(first, second.shifted(step=int(first.step.max()) + 1))
+    padded = op.block_bytes * op.ranks
+    first = scatter(ReduceScatter(op.ranks, padded), fabric)
+    second = gather(AllGather(op.ranks, padded), fabric)
+    both = together(first, second.shifted(step=int(first.step.max()) + 1))
+    if padded == op.size_bytes:
+        return both
+    start = np.where(both.source < padded, both.source, both.address[both.first_row[:-1]])
+    length = np.minimum(both.length, op.size_bytes - start)
+    return replace(both, length=length).take(np.flatnonzero(length > 0))
 
 
 @algorithm(AllReduce, "multicast")

@@ -21,6 +21,10 @@ class Broadcast(Collective):
     def bus_factor(self) -> float:
         return 1.0
 
+    @property
+    def sources(self) -> int:
+        return 1
+
     def dataset(self, rng: np.random.Generator) -> Dataset:
         return Dataset([Region(0, 0, random_bytes(rng, self.size_bytes))], self._barrier())
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bierlab.collectives.arrays import occurrences
+from bierlab.arrays import occurrences
 from bierlab.collectives.collective import Bytes, Collective, Dataset, Region, random_bytes
 from bierlab.collectives.schedule import NOBODY, Ints
 from bierlab.collectives.workload import Workload, placement

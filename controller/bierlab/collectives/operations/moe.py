@@ -68,8 +68,11 @@ class Moe(Collective):
         return {COMBINE_STEP: self._run_experts}
 
     def outputs(self, dataset: Dataset) -> Iterator[Region]:
-        assert dataset.scale
         yield from self.dispatch.outputs(dataset)
+        yield from self._sums(dataset)
+
+    def _sums(self, dataset: Dataset) -> Iterator[Region]:
+        assert dataset.scale
         for rank, _, data, _ in dataset.inputs:
             (token,) = np.nonzero(self.dispatch.sender == rank)
             inputs = data.reshape(len(token), self.dispatch.token_bytes)
@@ -81,12 +84,13 @@ class Moe(Collective):
                 values += output
             yield Region(rank, int(self.combined[0]), lanes.view(np.uint8).ravel(), values.ravel())
 
+    def phases(self) -> Sequence[Collective]:
+        return self.dispatch, self
+
     def crossing(self, side: Ints) -> tuple[Ints, Ints]:
-        entering, leaving = (
-            way // self.dispatch.token_bytes for way in self.dispatch.crossing(side)
-        )
-        out, back = self.dispatch.token_bytes, self.row_bytes
-        return entering * out + leaving * back, leaving * out + entering * back
+        """Of the combine: a row goes back over each cut that its token crossed."""
+        there, back = (way // self.dispatch.token_bytes for way in self.dispatch.crossing(side))
+        return back * self.row_bytes, there * self.row_bytes
 
     def _run_experts(self, dataset: Dataset, memories: Sequence[Bytes]) -> None:
         """Each rank works on the tokens that it really received."""

@@ -62,9 +62,14 @@ class ReduceScatter(Reduction):
 
 
 class AllReduce(Reduction):
-    """Every rank ends with the sum of all buffers."""
+    """Every rank ends with the sum of all buffers. The last ranks' blocks may be short or empty."""
 
     op = "allreduce"
+
+    def __init__(self, ranks: int, size_bytes: int, dtype: str = "int32") -> None:
+        size_bytes = block_bytes(self.op, size_bytes, 1)
+        super().__init__(ranks, size_bytes + -size_bytes % (ranks * ELEMENT_BYTES), dtype)
+        self.size_bytes = size_bytes
 
     @property
     def bus_factor(self) -> float:

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from bierlab.collectives.arrays import Ints, occurrences
+from bierlab.arrays import Ints, occurrences
 from bierlab.collectives.schedule import NOBODY
 from bierlab.collectives.workload import EMPTY, Workload
 

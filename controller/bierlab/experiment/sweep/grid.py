@@ -20,6 +20,7 @@ Settings = dict[str, Any]
 QUANTITIES: dict[str, Callable[[str], float]] = {
     "link_rate": units.parse_rate,
     "link_delay": units.parse_time,
+    "host_delay": units.parse_time,
     "loss": units.parse_fraction,
     "reconfig": units.parse_time,
     "token_bytes": units.parse_size,

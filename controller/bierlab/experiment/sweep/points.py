@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from bierlab.backends.defaults import LINK_DEFAULTS
 from bierlab.documents import Document, at
 from bierlab.errors import BadInput
 from bierlab.experiment.choice import Choice
@@ -29,6 +30,8 @@ class Point:
     """Changes with anything that could change the result."""
     overridden: Sequence[str]
     """The link options that its topology sets on every link."""
+    link_defaults: tuple[float, float]
+    """The rate and delay that hold if it gives none."""
 
 
 class Run(NamedTuple):
@@ -44,6 +47,7 @@ class _Checked(NamedTuple):
     cases: list[Settings]
     skipped: dict[str, str]
     overridden: list[str]
+    link_defaults: tuple[float, float]
 
 
 def read_runs(path: Path, progress: Progress) -> list[Run]:
@@ -81,7 +85,7 @@ class _Checker:
         }
         as_typed = dict(zip(settings.get("algo", ()), typed.get("algo", ()), strict=True))
         try:
-            choice, cases, skipped, overridden = self._check(settings)
+            choice, cases, skipped, overridden, defaults = self._check(settings)
         except BadInput as error:
             raise BadInput(f"with {label(typed)}: {error}") from None
         points = []
@@ -90,7 +94,9 @@ class _Checker:
             if (key := identity.key(settings | own, self._digest)) not in self._keys:
                 self._keys.add(key)
                 algo = as_typed[own["algo"]] if identity.file_in(own["algo"]) else own["algo"]
-                points.append(Point(typed | own | {"algo": algo}, settings | own, key, overridden))
+                points.append(
+                    Point(typed | own | {"algo": algo}, settings | own, key, overridden, defaults)
+                )
         return Run(points, choice.why, skipped)
 
     def _placed(self, value: str | list[str]) -> str | list[str]:
@@ -112,6 +118,9 @@ class _Checker:
                 | ({"size": case.collective.size_bytes} if "size" in settings else {})
                 for case in prepared.cases
             ]
+            defaults = LINK_DEFAULTS[prepared.choice.backend].on(topology)
             overridden = link_options.overridden(topology)
-            self._checked[known] = _Checked(prepared.choice, cases, prepared.skipped, overridden)
+            self._checked[known] = _Checked(
+                prepared.choice, cases, prepared.skipped, overridden, defaults
+            )
         return self._checked[known]

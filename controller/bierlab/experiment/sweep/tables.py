@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from bierlab.backends.defaults import LINK_DEFAULTS
 from bierlab.experiment.spec import Experiment
 from bierlab.experiment.sweep.identity import normalised
 from bierlab.experiment.sweep.outcome import Outcome
 from bierlab.experiment.sweep.points import Point, Run
 from bierlab.report.loading import Failure
 from bierlab.report.results import Result, Results
+from bierlab.topology.tiers import TIERS
 
 Row = dict[str, Any]
 _ALWAYS = "op", "topo", "algo", "backend", "size", "link_rate", "link_delay", "loss", "seed"
@@ -21,12 +21,14 @@ _WITH_UNIT = {
     "size": "size_bytes",
     "link_rate": "link_rate_bps",
     "link_delay": "link_delay_s",
+    "host_delay": "host_delay_s",
     "reconfig": "reconfig_s",
 }
 _FIGURES = [
     name
     for name in Result.model_fields
-    if name not in ("op", "algo", "size_bytes", "iterations_s", "events", "details", "links")
+    if name
+    not in ("op", "algo", "size_bytes", "iterations_s", "events", "tiers", "details", "links")
 ]
 _FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
@@ -96,15 +98,25 @@ def as_csv(points: Sequence[Point], outcomes: Mapping[str, Outcome]) -> str:
 
 
 def _row(point: Point, options: Sequence[str], outcome: Outcome) -> Row:
-    rate_bps, delay_s = LINK_DEFAULTS[point.typed["backend"]]
+    rate_bps, delay_s = point.link_defaults
     values = {name: getattr(Experiment, name, None) for name in options}
     values |= {"link_rate": rate_bps, "link_delay": delay_s} | dict.fromkeys(point.overridden)
     values |= {name: normalised(name, value) for name, value in point.typed.items()}
     row = {_WITH_UNIT.get(name, name): value for name, value in values.items()}
-    row |= {"status": outcome.status, **dict.fromkeys(_FIGURES)}
+    row |= {
+        "status": outcome.status,
+        **dict.fromkeys([*_FIGURES, "dispatch_s", "combine_s", *map(_tier_column, TIERS)]),
+    }
     if outcome.results:
-        row |= outcome.results.results[0].model_dump(include={"size_bytes", *_FIGURES})
+        result = outcome.results.results[0]
+        row |= result.model_dump(include={"size_bytes", *_FIGURES})
+        row |= {f"{phase}_s": time_s for phase, time_s in result.phases_s.items()}
+        row |= {_tier_column(tier): count for tier, count in result.tiers.items()}
     return row | outcome.model_dump(exclude={"results"})
+
+
+def _tier_column(tier: str) -> str:
+    return f"{tier.replace('-', '_')}_bytes"
 
 
 def _as_text(cell: object) -> object:

@@ -12,10 +12,11 @@ from bierlab.optical.circuits import paired, with_circuits
 from bierlab.optical.pairings import Stepped
 from bierlab.optical.problem import Shares
 from bierlab.routing.domains import FIRST_PLANE
+from bierlab.routing.routing import Routing
 from bierlab.topology.graph import Link, Port, Topology
-from bierlab.transport.pacing import UTILISATION
 from bierlab.transport.part import Part
 from bierlab.transport.planning import plan
+from bierlab.transport.timetable import UTILISATION
 
 
 class Slot(NamedTuple):
@@ -42,7 +43,9 @@ def slots_by_plane(
             if len(piece):
                 circuits = paired(topology.optical[plane], ports[plane], pairing)
                 wired = with_circuits(topology, map(_filled, circuits))
-                parts = plan(piece, wired, queue_bytes, lane, FIRST_PLANE + plane).parts
+                parts = plan(
+                    piece, Routing(wired).within(FIRST_PLANE + plane), queue_bytes, lane
+                ).parts
                 planes[plane].append(Slot(step, plane, circuits, parts))
     return planes
 

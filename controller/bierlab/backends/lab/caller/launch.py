@@ -51,7 +51,7 @@ def specify(
     if backend != REMOTE:
         if (nodes := len(topology.hosts) + len(topology.switches)) > _MOST_NODES:
             raise BadInput(f"a lab holds {_MOST_NODES} nodes, not {nodes}; use --backend sim")
-        topology = topology.with_defaults(*LINK_DEFAULTS[backend], loss=0)
+        topology = topology.with_defaults(*LINK_DEFAULTS[backend].on(topology), loss=0)
         _check_rates(topology)
     if pcap_dir:
         if backend == REMOTE:

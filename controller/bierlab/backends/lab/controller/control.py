@@ -18,6 +18,7 @@ from bierlab.control.device import Device
 from bierlab.control.p4runtime import P4RuntimeDevice
 from bierlab.control.wanted import check_fits
 from bierlab.errors import RunFailed
+from bierlab.routing.trees import RunTables
 from bierlab.switch.entries import Entry, Update
 from bierlab.topology.graph import Link, Remote, Topology
 
@@ -52,7 +53,12 @@ class Control(ControllerAdminApi):
         check_fits(topology)
 
     def start(
-        self, spec: Spec, remotes: Mapping[str, Remote], down: set[Link], first: bool
+        self,
+        spec: Spec,
+        remotes: Mapping[str, Remote],
+        down: set[Link],
+        for_runs: RunTables,
+        first: bool,
     ) -> None:
         self._remotes, self._program = remotes, spec.program
         self._elsewhere = spec.backend == REMOTE
@@ -62,7 +68,7 @@ class Control(ControllerAdminApi):
             self._losses = Losses(cells, self._connected)
         with ThreadPoolExecutor(_CONNECTIONS_AT_ONCE) as pool:
             list(pool.map(self._connect if first else self._try_to_connect, remotes))
-        self._controller = Controller(spec.topology, self._devices(), down=down)
+        self._controller = Controller(spec.topology, self._devices(), down=down, for_runs=for_runs)
         self._controller.reconcile()
         self._watch_links(remotes)
 
@@ -130,6 +136,11 @@ class Control(ControllerAdminApi):
     def set_topology(self, topology: Topology) -> None:
         self._controller.set_topology(topology)
 
+    def set_run_tables(self, tables: RunTables) -> RunTables:
+        with self._recovering():
+            self._controller.set_run_tables(tables)
+        return self._controller.for_runs
+
     def set_group(self, address: str, members: Sequence[str]) -> None:
         with self._recovering():
             self._controller.set_group(address, members)
@@ -176,7 +187,8 @@ class Control(ControllerAdminApi):
         """Go on with the switches that answer, and trust no record of what they hold."""
         self._drop_the_lost()
         topology, down = self._controller.topology, self._controller.down
-        self._controller = Controller(topology, self._devices(), down=down)
+        for_runs = self._controller.for_runs
+        self._controller = Controller(topology, self._devices(), down=down, for_runs=for_runs)
         self._controller.reconcile()
 
     def _devices(self) -> dict[str, Device]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         Status,
     )
     from bierlab.control.describe import SwitchTables
+    from bierlab.routing.trees import RunTables
     from bierlab.topology.graph import Arc, Link, Remote, Topology
 
 
@@ -66,6 +67,8 @@ class LinksApi(Protocol):
     def mend(self, a: str, b: str) -> None: ...
 
     def set_loss(self, a: str, b: str, loss: float) -> None: ...
+
+    def set_run_tables(self, tables: RunTables) -> None: ...
 
     def set_circuits(self, circuits: Sequence[Link], routed: Topology | None) -> None:
         """Route over these circuits, or as in `routed`. One that goes takes its faults with it."""
@@ -142,7 +145,12 @@ class ControllerAdminApi(ControllerApi, Protocol):
     def check(self, topology: Topology) -> None: ...
 
     def start(
-        self, spec: Spec, remotes: Mapping[str, Remote], down: set[Link], first: bool
+        self,
+        spec: Spec,
+        remotes: Mapping[str, Remote],
+        down: set[Link],
+        for_runs: RunTables,
+        first: bool,
     ) -> None:
         """Fill the switches. At a lab's `first` start, all of them must answer."""
 
@@ -154,6 +162,9 @@ class ControllerAdminApi(ControllerApi, Protocol):
     def remove_group(self, address: str) -> None: ...
 
     def set_topology(self, topology: Topology) -> None: ...
+
+    def set_run_tables(self, tables: RunTables) -> RunTables:
+        """Returns what the switches then hold."""
 
     def fail(self, links: Collection[Link], backups: bool) -> None: ...
 

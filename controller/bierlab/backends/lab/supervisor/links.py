@@ -11,6 +11,7 @@ from bierlab.backends.lab.supervisor.ends import links_between
 from bierlab.backends.lab.supervisor.processes import Processes
 from bierlab.backends.lab.supervisor.state import LabState
 from bierlab.errors import BadInput, BierlabError
+from bierlab.routing.trees import RunTables
 from bierlab.topology.graph import Link, Topology
 from bierlab.units import format_fraction
 
@@ -47,6 +48,9 @@ class Links(LinksApi):
             self._state.losses[link] = loss
             text = f"the link {link.a} {link.b} loses {format_fraction(loss)}"
             self._journal.note((link, "loss"), "loss", text, lasting=loss > 0)
+
+    def set_run_tables(self, tables: RunTables) -> None:
+        self._state.for_runs = self._processes.controller.set_run_tables(tables)
 
     def set_circuits(self, circuits: Sequence[Link], routed: Topology | None) -> None:
         state, controller = self._state, self._processes.controller

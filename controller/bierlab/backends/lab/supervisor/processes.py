@@ -116,7 +116,9 @@ class Processes(ProcessesApi):
 
     def _fill(self, controller: ControllerAdminApi, first: bool) -> None:
         spec = self._state.spec._replace(topology=self._state.topology())
-        controller.start(spec, remotes(spec.topology), self._state.down(), first)
+        controller.start(
+            spec, remotes(spec.topology), self._state.down(), self._state.for_runs, first
+        )
 
     def _end(self, name: str) -> str:
         """End a switch or the controller, and say how it ended."""

@@ -9,6 +9,7 @@ from bierlab.backends.lab.spec import REMOTE, Spec
 from bierlab.backends.lab.supervisor.journal import Journal
 from bierlab.backends.lab.system import deaths
 from bierlab.errors import BadInput
+from bierlab.routing.trees import RunTables
 from bierlab.topology.graph import Link, Port, Topology
 
 
@@ -21,6 +22,7 @@ class LabState:
         self.groups = dict(spec.topology.groups)
         self.cut: set[Link] = set()
         self.losses: dict[Link, float] = {}
+        self.for_runs = RunTables()
         self.journal = Journal()
         self.emulation = None if spec.backend == REMOTE else Emulation(spec)
 

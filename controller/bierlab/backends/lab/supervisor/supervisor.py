@@ -22,6 +22,7 @@ from bierlab.backends.lab.supervisor.links import Links
 from bierlab.backends.lab.supervisor.processes import Processes, start_controller
 from bierlab.backends.lab.supervisor.state import LabState
 from bierlab.errors import unknown
+from bierlab.slots import slots_of
 from bierlab.topology.graph import Remote, Topology
 
 
@@ -29,7 +30,7 @@ class Supervisor(SupervisorApi):
     def __init__(self, spec: Spec) -> None:
         self._started_s = time.monotonic()
         controller = start_controller()  # It imports its libraries while the network is built.
-        self.state = LabState(spec)
+        self.state, self._slots = LabState(spec), slots_of(spec.program)
         self._processes = Processes(self.state, controller)
         self._links = Links(self.state, self._processes)
         self._servers: dict[type, object] = {
@@ -61,7 +62,9 @@ class Supervisor(SupervisorApi):
     def identity(self) -> Identity:
         spec, emulation = self.state.spec, self.state.emulation
         queue_bytes = emulation.network.panel.queue_bytes if emulation else 0
-        return Identity(spec.backend, spec.program.sha256, queue_bytes, len(self._processes.deaths))
+        return Identity(
+            spec.backend, spec.program.sha256, queue_bytes, self._slots, len(self._processes.deaths)
+        )
 
     def topology(self) -> Topology:
         return self.state.topology()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bierlab.collectives.arrays import rows_by_value
+from bierlab.arrays import rows_by_value
 from bierlab.collectives.workload.traces.axes import evident_axes, is_served, told_shape
 from bierlab.collectives.workload.traces.names import GROUPING, Legend, folded, unclear
 from bierlab.collectives.workload.traces.records import Fields, Record, depth, id_names, is_label

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bierlab.collectives.arrays import Flags, Ints
+from bierlab.arrays import Flags, Ints
 from bierlab.collectives.workload import EMPTY, MAX_EXPERTS, MAX_TOP_K
 from bierlab.collectives.workload.model_keys import SIZE_KEYS
 from bierlab.collectives.workload.traces import files, tokens

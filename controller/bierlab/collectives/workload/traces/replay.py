@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bierlab.collectives.arrays import Ints, occurrences
+from bierlab.arrays import Ints, occurrences
 from bierlab.collectives.workload import EMPTY, Workload
 from bierlab.collectives.workload.models import DEFAULT, Model
 from bierlab.collectives.workload.traces.names import folded

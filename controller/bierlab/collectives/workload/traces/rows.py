@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bierlab.collectives.arrays import Ints
+from bierlab.arrays import Ints
 from bierlab.collectives.workload import EMPTY
 from bierlab.collectives.workload.traces.names import Legend, unclear
 from bierlab.collectives.workload.traces.records import Fields, depth

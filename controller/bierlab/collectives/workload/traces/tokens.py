@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bierlab.collectives.arrays import Flags, Ints, changes, occurrences
+from bierlab.arrays import Flags, Ints, changes, occurrences
 from bierlab.collectives.workload import EMPTY, MAX_TOP_K
 from bierlab.collectives.workload.traces.names import Legend, folded, unclear
 from bierlab.collectives.workload.traces.records import COUNTS, depth

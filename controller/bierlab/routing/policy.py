@@ -1,0 +1,53 @@
+"""A user's routing policy: one function, in one file, from a topology to spanning trees."""
+
+import runpy
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from bierlab.errors import BadInput
+from bierlab.files import users_code
+from bierlab.routing.arcs import NO_ARC, Arcs
+from bierlab.routing.palette import Entries
+from bierlab.topology.graph import Link, Topology
+
+Policy = Callable[[Topology], Iterable[Iterable[Link]]]
+_MARK = "bierlab_policy"
+
+
+def policy(function: Policy) -> Policy:
+    """Mark a function that gives trees, each as its links between switches."""
+    setattr(function, _MARK, True)
+    return function
+
+
+def trees_from(path: Path, topology: Topology, arcs: Arcs) -> Entries:
+    """Run a policy's file, and check its trees."""
+    with users_code(path):
+        found = [each for each in runpy.run_path(str(path)).values() if hasattr(each, _MARK)]
+        if len(found) != 1:
+            raise BadInput(f"{path} has {len(found)} routing policies; mark one with @policy")
+        trees = [set(tree) for tree in found[0](topology)]
+    if not trees:
+        raise BadInput(f"{path} gives no tree")
+    return np.array(
+        [_rooted(f"{path}: tree {i + 1}", tree, topology, arcs) for i, tree in enumerate(trees)]
+    )
+
+
+def _rooted(name: str, links: set[Link], topology: Topology, arcs: Arcs) -> Entries:
+    if strange := links - {
+        link for link in topology.links if not (link.one_way or link.management)
+    }:
+        raise BadInput(f"{name} has {strange.pop()!r}, which is no two-way link for data")
+    chosen = np.array([arc.link in links for arc in topology.arcs])
+    chosen |= (arcs.tail < arcs.hosts) | (arcs.head < arcs.hosts)
+    entry, reached = np.full(arcs.nodes, NO_ARC, np.int32), np.arange(arcs.nodes) == 0
+    while len(new := np.flatnonzero(chosen & reached[arcs.tail] & ~reached[arcs.head])):
+        entry[arcs.head[new]], reached[arcs.head[new]] = new, True
+    if not reached[: arcs.hosts].all():
+        raise BadInput(f"{name} does not reach {topology.hosts[int(reached.argmin())].name}")
+    if np.count_nonzero(chosen) != 2 * (np.count_nonzero(reached) - 1):
+        raise BadInput(f"{name} has a cycle, or links that its hosts cannot reach")
+    return entry

@@ -1,0 +1,47 @@
+"""A spanning tree as the switches hold it: a BIFT that sends each host's bit along the tree."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from bierlab.topology.graph import Port
+
+Ends = tuple[Port, Port]
+
+
+class Tree(NamedTuple):
+    arcs: tuple[Ends, ...]
+    """Each leads away from the root."""
+
+    def masks(
+        self, ranks: Mapping[str, int], working: Collection[Ends]
+    ) -> dict[str, dict[int, int]]:
+        """For each switch on the tree, the F-BM of its ports.
+
+        If every link is `working` both ways, all other hosts lie towards the root.
+        """
+        entry = {dst.node: (src, dst) for src, dst in self.arcs}
+        children = defaultdict(list)
+        for src, dst in self.arcs:
+            children[src.node].append(dst.node)
+        order = list(children.keys() - entry.keys())
+        for node in order:
+            order += children[node]
+        two_way, everyone = all((b, a) in working for a, b in self.arcs), (1 << len(ranks)) - 1
+        below = {node: 1 << ranks[node] if node in ranks else 0 for node in order}
+        masks: dict[str, dict[int, int]] = defaultdict(dict)
+        for node in order[:0:-1]:
+            src, dst = entry[node]
+            below[src.node] |= below[node]
+            masks[src.node][src.number] = below[node]
+            if two_way:
+                masks[node][dst.number] = everyone & ~below[node]
+        return {node: of for node, of in masks.items() if node not in ranks}
+
+
+class RunTables(NamedTuple):
+    """The routes that runs need beside a lab's own."""
+
+    trees: tuple[Tree, ...] = ()
+    by_hops: bool = False
+    """Whether to fill the sub-domain HOPS."""
