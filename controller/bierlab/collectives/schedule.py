@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bierlab.arrays import Flags, expand
+from bierlab.arrays import Flags, Floats, expand
 from bierlab.arrays import Ints as Ints
 
 NOBODY = -1
@@ -39,6 +39,8 @@ class Schedule:
     """Whether it runs backwards: the receivers' bytes are added, on the way, to the sender's."""
     after: Ints
     """An address of the sender's that earlier steps must fill first, or -1."""
+    start_s: Floats
+    """The earliest time of a flow, or -1. Flows take fair shares of their links, stages aside."""
     # One row for each receiver of each write, ordered by write:
     write: Ints
     receiver: Ints
@@ -51,6 +53,10 @@ class Schedule:
     def first_row(self) -> Ints:
         """Where each write's receivers begin, and where the last one's end."""
         return np.cumsum(np.bincount(self.write + 1, minlength=len(self) + 1))
+
+    @property
+    def has_flows(self) -> bool:
+        return bool(self.start_s.max(initial=-1) >= 0)
 
     def check(self, ranks: int) -> None:
         """Raises ValueError for a schedule that names what does not exist."""
@@ -123,6 +129,7 @@ def multicast(
     step: ArrayLike = 0,
     add: ArrayLike = False,
     after: ArrayLike = -1,
+    start_s: ArrayLike = -1.0,
 ) -> Schedule:
     """Writes to several ranks each. Arguments broadcast as NumPy's do.
 
@@ -130,7 +137,7 @@ def multicast(
     no bytes or no receiver is left out.
     """
     to, at = np.broadcast_arrays(receivers, addresses)
-    *columns, _ = np.broadcast_arrays(step, sender, source, length, after, add, to[..., 0])
+    *columns, _ = np.broadcast_arrays(step, sender, source, length, after, add, start_s, to[..., 0])
     shape = (*columns[0].shape, to.shape[-1])
     to, at = (np.broadcast_to(rows, shape).reshape(-1, shape[-1]) for rows in (to, at))
     real = (to != NOBODY) & (columns[3].reshape(-1, 1) > 0)
@@ -146,6 +153,7 @@ def multicast(
         add=_kept(columns[5], kept, bool),
         pull=np.zeros(len(steps), bool),
         after=afters,
+        start_s=_kept(columns[6], kept, np.float64),
         write=np.repeat(np.arange(len(steps)), fan_out[fan_out > 0]),
         receiver=to[real].astype(np.int64, copy=False),
         address=at[real].astype(np.int64, copy=False),
@@ -167,6 +175,7 @@ def unicast(
     address: ArrayLike,
     step: ArrayLike = 0,
     add: ArrayLike = False,
+    start_s: ArrayLike = -1.0,
 ) -> Schedule:
     """Writes to one rank each. Arguments broadcast as NumPy's do. A write to oneself is a copy."""
     return multicast(
@@ -177,6 +186,7 @@ def unicast(
         addresses=np.asarray(address)[..., None],
         step=step,
         add=add,
+        start_s=start_s,
     )
 
 

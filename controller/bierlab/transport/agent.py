@@ -1,6 +1,7 @@
 """What a back end runs on each host: a state machine that is given frames and the time."""
 
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -19,6 +20,16 @@ class Report:
     """How often a chunk had to wait for an ACK, or for an earlier sum's slot."""
     ignored: dict[str, int] = field(default_factory=dict)
     """Frames that changed nothing, by reason."""
+    timed: Sequence[int] = ()
+    """The addresses, rising, at which the regions begin whose arrival is timed. One is a flow."""
+    filled_s: dict[int, float] = field(default_factory=dict)
+    """When the last byte of each such region arrived, by its place in `timed`."""
+
+    def landed(self, address: int, now_s: float) -> None:
+        self.received_chunks += 1
+        self.finished_s = now_s
+        if self.timed:
+            self.filled_s[bisect(self.timed, address) - 1] = now_s
 
     def ignore(self, reason: str) -> None:
         self.ignored[reason] = self.ignored.get(reason, 0) + 1
@@ -47,3 +58,10 @@ class Agent(Protocol):
 
 MakeAgent = Callable[[memoryview], Agent]
 """Builds a host's agent over its buffer. It must pickle, to reach the host's process."""
+
+
+def timing(make: MakeAgent, regions: Sequence[int], memory: memoryview) -> Agent:
+    """`make`'s agent, whose report times the regions that begin at these addresses."""
+    agent = make(memory)
+    agent.report.timed = regions
+    return agent

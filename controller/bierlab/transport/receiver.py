@@ -72,8 +72,7 @@ class Receiver:
         inflow.seen |= 1 << place
         inflow.due -= 1
         self.due -= 1
-        self._report.received_chunks += 1
-        self._report.finished_s = now_s
+        self._report.landed(address, now_s)
         self._buffer.store(step, add, address, payload)
         return None
 

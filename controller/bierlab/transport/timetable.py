@@ -13,7 +13,7 @@ from bierlab.routing.loads import Loads
 from bierlab.routing.routing import Routing
 from bierlab.routing.walk import new_walk
 from bierlab.slots import PLAIN, Slots
-from bierlab.transport import booking, chunking
+from bierlab.transport import booking, chunking, fair
 from bierlab.transport.calendar import new_calendar
 from bierlab.transport.feedback import Feedback
 from bierlab.transport.routed import Routed, routed, target_bytes
@@ -185,18 +185,44 @@ class Timetable:
         """What the busiest link of each stage needs."""
         return np.asarray((self.loads.wire_bytes * self._byte_s).max(axis=1))
 
+    @property
+    def links_s(self) -> float:
+        """What the links alone need: stage after stage, or from each flow's start."""
+        waits_s = float(self._due[0].max()) if self.schedule.has_flows else 0.0
+        return max(float(self.stages_s.sum()), waits_s)
+
     @cached_property
     def _due(self) -> tuple[Floats, Ints]:
-        """When each chunk would leave if all writes advanced evenly, and the order to book them in.
+        """When each chunk should leave, and the order to book them in."""
+        return self._by_fair_shares() if self.schedule.has_flows else self._by_stages()
+
+    def _phase(self) -> Floats:
+        """For each write, a share of a chunk by which it lags, so that writes take turns."""
+        writes = self.routed.writes
+        kind = (writes.step * 2 + writes.pull) * 2 + (self.routed.chunks > 0)
+        flow = np.unique(kind * self.routing.arcs.hosts + writes.sender, return_inverse=True)[1]
+        lag = occurrences(flow) + writes.sender * _GOLDEN_RATIO % 1
+        return np.asarray(lag / np.bincount(flow)[flow])
+
+    def _by_fair_shares(self) -> tuple[Floats, Ints]:
+        chunks, origin, _ = self._cut
+        each = np.bincount(origin)
+        sharing = fair.Sharing(self.routed, self.routing, self._byte_s)
+        # A frame early, so that a flow that is alone does not wait for its first.
+        due_s = sharing.times_s(each, self._phase()) - (sharing.alone_s / each)[origin]
+        due_s = np.maximum(due_s, chunks.start_s.clip(0))
+        for waiter, awaited in self._steps:
+            np.maximum.at(due_s, waiter, due_s[awaited])
+        return due_s, np.lexsort((chunks.step, due_s))
+
+    def _by_stages(self) -> tuple[Floats, Ints]:
+        """All writes of a stage advance evenly.
 
         Chunks with a long way ahead go a little sooner. A relay follows what it passes on.
         """
         chunks, origin, place = self._cut
-        writes, count = self.routed.writes, self.routed.chunks[origin]
-        kind = (writes.step * 2 + writes.pull) * 2 + (self.routed.chunks > 0)
-        flow = np.unique(kind * self.routing.arcs.hosts + writes.sender, return_inverse=True)[1]
-        phase = (occurrences(flow) + writes.sender * _GOLDEN_RATIO % 1) / np.bincount(flow)[flow]
-        progress = (place + phase[origin]) / count.clip(1) * (1 - self._haste())
+        count = self.routed.chunks[origin]
+        progress = (place + self._phase()[origin]) / count.clip(1) * (1 - self._haste())
         key = np.where(count, chunks.stage + progress, -1.0)
         for waiter, awaited in self._steps:
             own, which = np.unique(waiter, return_inverse=True)

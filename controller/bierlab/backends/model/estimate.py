@@ -14,7 +14,7 @@ from bierlab.collectives.schedule import Schedule
 from bierlab.routing.loads import Loads
 from bierlab.routing.routing import Routing
 from bierlab.slots import Slots
-from bierlab.transport import chunking
+from bierlab.transport import chunking, fair
 from bierlab.transport.feedback import Feedback
 from bierlab.transport.routed import in_batches
 from bierlab.transport.timetable import Timetable, byte_times_s
@@ -24,6 +24,14 @@ _QUICK_CROSSINGS, _MOST_CROSSINGS = 1_000_000, 12_000_000
 _DOUBT = 0.1
 _SLOTS_USABLE = 0.6
 """A sum needs one slot number to be free in all its switches at once, so some always idle."""
+
+
+class Arrivals(NamedTuple):
+    """When the bytes from each of some addresses on have arrived."""
+
+    rank: Ints
+    address: Ints
+    time_s: Floats
 
 
 class Estimate(NamedTuple):
@@ -38,6 +46,10 @@ class Estimate(NamedTuple):
     """Whether the slots set the time."""
     doubt: float = 0.0
     """By what share the time may be off, where that is over `_DOUBT`."""
+    ranks_s: Floats | None = None
+    """When each rank's last byte arrives. The formula does not tell."""
+    arrivals: Arrivals | None = None
+    """Only for flows."""
 
     @property
     def link_bytes(self) -> Ints:
@@ -59,8 +71,17 @@ def estimate(
         done += len(batch.origin)
         progress(min(1.0, done / len(schedule)))
     data_bytes, feedback_bytes = loads.wire_bytes.sum(axis=0), feedback.wire_bytes
-    stages_s = (loads.wire_bytes * byte_times_s(routing, data_bytes, feedback_bytes)).max(axis=1)
+    byte_s = byte_times_s(routing, data_bytes, feedback_bytes)
+    stages_s = (loads.wire_bytes * byte_s).max(axis=1)
     links_s, figures = float(stages_s.sum()), (data_bytes, feedback_bytes, feedback.frames)
+    timetable = Timetable(schedule, routing, slots, chosen=batch if routing.chooses else None)
+    if schedule.has_flows:
+        booked = loads.crossings <= _MOST_CROSSINGS
+        arrivals = _booked(timetable) if booked else _fluid(timetable, byte_s, latency_s)
+        ranks_s = largest(arrivals.time_s, arrivals.rank, routing.arcs.hosts)
+        end_s = float(ranks_s.max())
+        links_s = timetable.links_s if booked else end_s - float(latency_s.max())
+        return Estimate(end_s, links_s, *figures, False, 0.0, ranks_s, arrivals)
     if loads.crossings > _QUICK_CROSSINGS:
         least_s, likely_s = _by_formula(schedule, latency_s, stages_s)
         slots_s = float(loads.slot_s[routing.arcs.hosts :].max()) / slots.sums
@@ -69,8 +90,22 @@ def estimate(
         doubt = max(likely_s / least_s - 1, 0.5 * (slots_s > links_s / 3))
         if doubt <= _DOUBT or loads.crossings > _MOST_CROSSINGS:
             return Estimate(likely_s, links_s, *figures, starved, doubt * (doubt > _DOUBT))
-    timetable = Timetable(schedule, routing, slots, chosen=batch if routing.chooses else None)
-    return Estimate(timetable.end_s, links_s, *figures, timetable.starved)
+    ranks_s = timetable.booked.end_s
+    return Estimate(timetable.end_s, links_s, *figures, timetable.starved, ranks_s=ranks_s)
+
+
+def _booked(timetable: Timetable) -> Arrivals:
+    landed = timetable.landed
+    return Arrivals(landed.rank, landed.address, timetable.booked.arrival_s[landed.row])
+
+
+def _fluid(timetable: Timetable, byte_s: Floats, latency_s: Floats) -> Arrivals:
+    """Without cutting the flows into chunks."""
+    routed = timetable.routed
+    writes, once = routed.writes, np.ones(len(routed.writes), np.int64)
+    ends_s = fair.Sharing(routed, timetable.routing, byte_s).times_s(once, np.ones(len(once)))
+    ends_s += latency_s[routed.origin]
+    return Arrivals(writes.receiver, writes.address, ends_s[writes.write])
 
 
 def _by_formula(schedule: Schedule, latency_s: Floats, stages_s: Floats) -> tuple[float, float]:
