@@ -96,18 +96,7 @@ def test_no_option_is_left_out():
     assert inspect.signature(command.run).parameters.keys() == options | outputs | size_range
 
 
-KNOWN_FAULTS = {"keep_warm_up": "it is taken for a trace that has no warm-up rows"}
-
-
-@pytest.mark.parametrize(
-    "option",
-    [
-        pytest.param(name, marks=pytest.mark.xfail(reason=KNOWN_FAULTS[name], strict=True))
-        if name in KNOWN_FAULTS
-        else name
-        for name in OTHER_VALUES
-    ],
-)
+@pytest.mark.parametrize("option", OTHER_VALUES)
 def test_an_option_changes_the_run_or_is_refused(option, tmp_path):
     idle = []
     for usual in RUNS:

@@ -366,6 +366,12 @@ def test_a_servers_warm_up_is_left_out_and_counted(load, start):
     assert len(load("t.jsonl", content, keep_warm_up=True).topk_ids) == 72
 
 
+@pytest.mark.parametrize("rows", [MANY[:, 0].tolist(), [[0, 1, 2, 3]] * 32])
+def test_keeping_a_warm_up_is_refused_where_no_row_would_be_left_out(load, rows):
+    with pytest.raises(BadInput, match="--keep-warm-up would have no effect"):
+        load("t.jsonl", lines(*rows), keep_warm_up=True)
+
+
 def test_rows_that_a_log_marks_as_warm_up_are_left_out(load):
     rows = ({"is_warmup": n < 3, "ids": ids} for n, ids in enumerate(OTHER + IDS))
     assert load("t.jsonl", lines(*rows)).topk_ids.tolist() == IDS

@@ -108,7 +108,7 @@ def _tokens(rows: Rows, legend: Legend, keep_warm_up: bool) -> Rows:
     if blank.any():
         legend.notes.append(f"{blank.sum():,} rows of zeros hold no routing, and are left out")
         rows = rows.take(~blank)
-    return rows if keep_warm_up else tokens.without_warm_up(rows, legend)
+    return tokens.kept(rows, legend, keep_warm_up)
 
 
 def _note_steps(rows: Rows, legend: Legend) -> None:

@@ -96,8 +96,13 @@ def unrouted(ids: Array) -> Flags:
     return np.asarray((ids == 0).all(axis=1) & (ids.shape[1] > 1))
 
 
-def without_warm_up(rows: Rows, legend: Legend) -> Rows:
+def kept(rows: Rows, legend: Legend, keep_warm_up: bool) -> Rows:
+    """Without a server's warm-up, unless that is to be kept or is all there is."""
     warm_up = _marked(rows, legend) | _repeated(rows)
+    if keep_warm_up:
+        if warm_up.all() or not warm_up.any():
+            raise BadInput("--keep-warm-up would have no effect: no row is left out as a warm-up")
+        return rows
     if warm_up.all():
         legend.notes.append(
             "all its rows look like a server's warm-up, and they are run as routing"
