@@ -61,7 +61,7 @@ def test_a_trend_over_ranks_names_each_topology():
 
 def test_a_wrong_result_is_no_rival():
     ours, ring = edited().results[:2]
-    cheat = changed(ring, algo="cheat", wire_bytes=1, wrong=5)
+    cheat = changed(ring, algo="cheat", completion_s=1e-9, wrong=5)
     assert rivals([ours, ring, cheat]) == [ours, ring]
 
 

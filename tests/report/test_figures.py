@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+import bierlab
 from bierlab.report import link_loads
 from bierlab.report.figures import study_drawings, trend_drawing
 from bierlab.report.results import Results
@@ -48,13 +50,13 @@ def test_moe_seeds_are_repeats_though_their_sizes_differ():
 
 def test_a_trend_keeps_every_number_of_ranks_however_its_size_was_rounded():
     def at(ranks, size_bytes):
-        rounded = {"ranks": ranks, "size_bytes": size_bytes - size_bytes % (4 * ranks)}
+        rounded = {"ranks": ranks, "size_bytes": size_bytes - size_bytes % (16 * ranks)}
         return edited(topo=f"single-switch:hosts={ranks}", result=rounded)
 
     runs = [at(ranks, size_bytes) for ranks in (4, 12, 47) for size_bytes in (1 << 19, 1 << 20)]
     (trend,) = trends(studies(runs))
     drawn = {(ranks, result.size_bytes) for ranks, result in trend.points}
-    assert drawn == {(4, 1048576), (12, 1048560), (47, 1048476)}
+    assert drawn == {(4, 1048576), (12, 1048512), (47, 1048288)}
     assert trend.held["size"] == "1 MiB"
 
 
@@ -75,24 +77,60 @@ def test_a_setting_that_varies_becomes_an_axis():
     assert drawn["ring"] == [[0, time_s], [0.02, 3 * time_s]]
 
 
+def mapped(monkeypatch, run):
+    """The topology and the panels of a run's map, and all its figures."""
+    seen, real = [], link_loads.topology_figure
+    monkeypatch.setattr(
+        link_loads, "topology_figure", lambda *a, **k: seen.extend(a) or real(*a, **k)
+    )
+    drawn = figures(run)
+    return *seen, drawn
+
+
 @pytest.mark.parametrize("name", ["format1", "format1-circuits"])
 def test_the_map_holds_every_byte_on_its_own_link(monkeypatch, name):
-    seen, real = [], link_loads.topology_figure
-    monkeypatch.setattr(link_loads, "topology_figure", lambda *a: seen.extend(a) or real(*a))
     run = Results(**plain(name))
-    figures(run)
-    topology, panels = seen
-    for title, loads in panels.items():
-        arcs = zip(topology.arcs, loads, strict=True)
-        drawn = sorted((arc.src.node, arc.dst.node, load) for arc, load in arcs if load)
-        links = run[title.partition(":")[0]].links
-        assert drawn == sorted((x.src, x.dst, x.wire_bytes) for x in links if x.wire_bytes)
+    topology, panels, _ = mapped(monkeypatch, run)
+    for title, shares in panels.items():
+        result = run[title.partition(":")[0]]
+        drawn = sorted(
+            (src.node, dst.node, round(share * link.rate_bps / 8 * result.completion_s))
+            for (src, dst, link), share in zip(topology.arcs, shares, strict=True)
+            if share > 0
+        )
+        own = [x for x in result.links if {x.src[0], x.dst[0]} == {"h", "n"}]
+        real = [x for x in result.links if x.wire_bytes and x not in own]
+        assert drawn == sorted((x.src, x.dst, x.wire_bytes) for x in real)
 
 
-def test_multicast_is_shown_beside_the_leanest_unicast():
+def test_a_link_to_a_nodes_own_switch_is_in_no_picture(monkeypatch):
+    options = {"backend": "model", "algo": "ring", "routes": "shortest", "size": "64M"}
+    run = bierlab.run(bierlab.Experiment("allgather", "full-mesh:nodes=4", **options))
+    _, panels, drawn = mapped(monkeypatch, run)
+    (shares,) = panels.values()
+    assert (np.isnan(shares).sum(), (shares > 0.95).sum(), (shares > 1).sum()) == (8, 4, 0)
+    assert {text.get_text()[0] for text in drawn["links"].axes[0].texts} == {"n"}
+    between = sum(x.wire_bytes for x in run["ring"].links if x.src[0] == x.dst[0] == "n")
+    assert drawn["time"].axes[1].patches[0].get_width() == between
+
+
+@pytest.mark.parametrize(
+    ("field", "mark"),
+    [({"shared": True}, "(shared)"), ({"events": [{"kind": "cut", "text": "cut"}]}, "(faults)")],
+)
+def test_a_disturbed_run_is_hatched_and_named(field, mark):
+    run = edited(result=field)
+    drawn = figures(run.model_copy(update={"results": run.results[:2]}))
+    for axes in drawn["time"].axes:
+        assert all(bar.get_hatch() for bar in axes.patches)
+        assert [text.get_text().endswith(mark) for text in axes.texts] == [True, True]
+    assert mark in drawn["links"].axes[0].get_title()
+
+
+def test_multicast_is_shown_beside_the_fastest_unicast():
     ours, ring = edited().results[:2]
     lean = ring.model_copy(update={"algo": "lean", "wire_bytes": 1, "completion_s": 9})
-    assert link_loads.rivals([ring, ours, lean]) == [ours, lean]
+    assert link_loads.rivals([lean, ring, ours]) == [ours, ring]
 
 
 def test_the_timeline_marks_when_each_step_really_ended():

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from bierlab.report.drawing import colours, label, tick_in_bytes
+from bierlab.report.drawing import colours, doubts, label, tick_in_bytes
 from bierlab.report.results import Result
 from bierlab.report.studies import Axis
 from bierlab.units import format_size, format_time
@@ -21,7 +21,11 @@ Points = Sequence[tuple[float, Result]]
 _MARKERS = "osD^vPX<>"
 _MOST_TICKS = 6
 _LOG_RANGE = 7.9
-_CPU = "CPU-limited or too short: the emulator set this time"
+_DOUBTS = {
+    "emulator": "CPU-limited or too short: the emulator set this time",
+    "shared": "shared with other traffic",
+    "faults": "with faults during the run",
+}
 _BOUND: dict[str, Any] = {"color": "#1c2530", "ls": "--", "lw": 1.1, "label": "lower bound"}
 
 
@@ -32,7 +36,7 @@ class _Measure(NamedTuple):
 
 
 _TIME = _Measure("completion time", attrgetter("completion_s"), format_time)
-_BYTES = _Measure("bytes on all links", attrgetter("wire_bytes"), format_size)
+_BYTES = _Measure("bytes on all links", attrgetter("real_bytes"), format_size)
 
 
 def bars_figure(results: Sequence[Result]) -> Figure:
@@ -47,8 +51,8 @@ def bars_figure(results: Sequence[Result]) -> Figure:
     bound_s = median(result.bound_s for result in results)
     keys: list[Any] = [time.axvline(bound_s, **_BOUND)]
     keys[0].set_label(f"lower bound, {format_time(bound_s)}")
-    if any(_unsound(result) for result in results):
-        keys.append(Patch(facecolor="0.5", edgecolor="white", hatch="///", label=_CPU))
+    if text := _explained(results):
+        keys.append(Patch(facecolor="0.5", edgecolor="white", hatch="///", label=text))
     _legend(figure, keys)
     return figure
 
@@ -65,8 +69,8 @@ def lines_figure(axis: Axis, points: Points) -> Figure:
     for axes, measure in (time, _TIME), (wire, _BYTES):
         _scale_x(axes, axis, list(by_place))
         _scale_y(axes, measure)
-    if any(_unsound(result) for _, result in points):
-        keys.append(Line2D([], [], color="0.3", ls="", marker="o", mfc="white", label=_CPU))
+    if text := _explained([result for _, result in points]):
+        keys.append(Line2D([], [], color="0.3", ls="", marker="o", mfc="white", label=text))
     _legend(figure, keys)
     return figure
 
@@ -78,21 +82,24 @@ def _grouped(pairs: Sequence[tuple[Any, Any]]) -> dict[Any, list[Any]]:
     return grouped
 
 
-def _unsound(result: Result) -> bool:
-    return result.cpu_limited or result.too_short
+def _marks(results: Sequence[Result], measure: _Measure) -> list[str]:
+    """Other traffic and faults change the bytes too. A slow emulator changes only the time."""
+    found = dict.fromkeys(mark for result in results for mark in doubts(result))
+    return [mark for mark in found if measure is _TIME or mark != "emulator"]
 
 
-def _limited(results: Sequence[Result], measure: _Measure) -> bool:
-    return measure is _TIME and any(_unsound(result) for result in results)
+def _explained(results: Sequence[Result]) -> str:
+    return ";\n".join(_DOUBTS[mark] for mark in _marks(results, _TIME))
 
 
 def _bars(axes: Axes, by_algo: dict[str, list[Result]], measure: _Measure) -> None:
     palette = colours(results[0] for results in by_algo.values())
     for row, (algo, results) in enumerate(by_algo.items()):
-        values, limited = [measure.of(result) for result in results], _limited(results, measure)
-        axes.barh(row, median(values), 0.7, color=palette[algo], ec="white", hatch="///" * limited)
+        values, marks = [measure.of(result) for result in results], _marks(results, measure)
+        hatch = "///" * bool(marks)
+        axes.barh(row, median(values), 0.7, color=palette[algo], ec="white", hatch=hatch)
         axes.hlines(row, min(values), max(values), "#1c2530", lw=1.2)
-        text = measure.show(median(values)) + " (emulator)" * limited
+        text = measure.show(median(values)) + f" ({', '.join(marks)})" * bool(marks)
         axes.annotate(text, (max(values), row), (5, 0), textcoords="offset points", va="center")
     axes.set_xlim(0, axes.dataLim.x1 * 1.32 or 1)
     axes.set_title(measure.title, loc="left", fontsize=11)
@@ -116,7 +123,7 @@ def _lines(axes: Axes, points: Points, measure: _Measure) -> list[Line2D]:
         keys += axes.plot(places, middles, lw=1.4, label=label(algo), **style)
         axes.vlines(places, list(map(min, values)), list(map(max, values)), palette[algo], lw=1)
         for place, middle in zip(places, middles, strict=True):
-            if _limited(by_place[place], measure):
+            if _marks(by_place[place], measure):
                 axes.plot(place, middle, mfc="white", **style)
     return keys
 

@@ -34,6 +34,16 @@ def colours(results: Iterable[Result]) -> dict[str, str]:
     return {algo: next(palettes[kind]) for algo, kind in kinds.items()}
 
 
+def doubts(result: Result) -> list[str]:
+    """What set its time besides the algorithm and the fabric."""
+    applying = {
+        "emulator": result.cpu_limited or result.too_short,
+        "shared": result.shared,
+        "faults": bool(result.events),
+    }
+    return [name for name, applies in applying.items() if applies]
+
+
 def label(name: str) -> str:
     """A user's name, short enough for a figure and fit for XML. Paths differ at their ends."""
     text = "".join(letter if letter.isprintable() else " " for letter in name)

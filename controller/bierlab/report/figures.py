@@ -13,7 +13,6 @@ from bierlab.report.link_loads import map_figure, ranking_figure, rivals
 from bierlab.report.results import Result
 from bierlab.report.studies import SIZE, Study, Trend
 from bierlab.report.timeline import timeline_figure
-from bierlab.topology.graph import Topology
 from bierlab.units import format_size, format_time
 
 _SPREAD = " Each is a median; a thin line spans the runs."
@@ -36,7 +35,7 @@ def study_drawings(study: Study) -> Iterator[Drawing]:
         at_size = f" at {format_size(largest[0].size_bytes)}"
     at_size += " in the first run" * study.has_repeats
     if counted := [result for result in largest if result.links]:
-        yield _loads(study.topology, counted, at_size)
+        yield _loads(study, counted, at_size)
     if planned := [result for result in largest if "plan" in result.details.get("ocs", {})]:
         caption = f"The circuits as planned{at_size}. A triangle marks when a step really ended."
         yield Drawing("circuits", _timeline(planned), caption)
@@ -57,13 +56,15 @@ def _marked(result: Result) -> Result:
     return result.model_copy(update={"algo": f"{result.algo} (wrong)"}) if result.wrong else result
 
 
-def _loads(topology: Topology | None, results: Sequence[Result], at_size: str) -> Drawing:
+def _loads(study: Study, results: Sequence[Result], at_size: str) -> Drawing:
     pair = rivals(results)
-    if not (topology and (figure := map_figure(topology, pair))):
-        return Drawing("links", ranking_figure(results), f"The load of every link{at_size}.")
+    if not (study.topology and (figure := map_figure(study.topology, pair))):
+        figure = ranking_figure(study.topology, results)
+        return Drawing("links", figure, f"The load of every link{at_size}.")
     mixed = len({result.is_multicast for result in pair}) > 1
-    which = ": multicast beside the unicast algorithm that moved the fewest" * mixed
-    return Drawing("links", figure, f"Bytes on each link and direction{at_size}{which}.")
+    which = ": multicast beside the fastest unicast algorithm" * mixed
+    caption = f"How full each link and direction was over the run{at_size}{which}."
+    return Drawing("links", figure, caption)
 
 
 def _timeline(results: Sequence[Result]) -> Figure:

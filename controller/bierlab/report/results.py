@@ -5,8 +5,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from bierlab.documents import at, validate
+from bierlab.errors import BadInput
 from bierlab.files import write_whole
+from bierlab.report.result_file import opened
 from bierlab.topology.tiers import NIC, OWN_SWITCH, SPINE
+
+_MOST = 1e30
+_FIGURES = "ranks", "size_bytes", "completion_s", "bound_s", "wire_bytes", "retransmitted_bytes"
 
 
 class _Record(BaseModel):
@@ -127,9 +133,27 @@ class Results(_Record):
     @classmethod
     def load(cls, path: Path | str) -> "Results":
         """Raises BadInput unless the file holds one run. `loading.load` also reads sweeps."""
-        from bierlab.report.loading import load_run  # It builds on this module.
+        with opened(path) as data:
+            runs = data.get("runs", [data])
+            if not isinstance(runs, list) or len(runs) != 1 or data.get("failed"):
+                raise BadInput("it holds a sweep; read it with bierlab.report.loading.load")
+            return validate(runs[0], cls).checked()
 
-        return load_run(path)
+    def checked(self) -> "Results":
+        """Itself. Raises BadInput if a figure is one that no run gives."""
+        for index, result in enumerate(self.results):
+            with at("results", index):
+                _check_figures(result)
+        return self
 
     def save(self, path: Path | str) -> None:
         write_whole(Path(path), self.model_dump_json(indent=1) + "\n")
+
+
+def _check_figures(result: Result) -> None:
+    figures = [(name, getattr(result, name)) for name in (*_FIGURES, "real_bytes")]
+    loads = [link.wire_bytes for link in result.links] or [0]
+    figures += [("a link's wire_bytes", extreme(loads)) for extreme in (min, max)]
+    for name, value in figures:
+        if not 0 <= value < _MOST:
+            raise BadInput(f"{name} is {value}, which no run gives")

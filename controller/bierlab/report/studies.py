@@ -8,7 +8,6 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from bierlab import units
-from bierlab.collectives.collective import ELEMENT_BYTES
 from bierlab.errors import BadInput
 from bierlab.report.alike import repeats, same_inputs
 from bierlab.report.repeat import settings, with_unit
@@ -18,6 +17,8 @@ from bierlab.topology.files import from_yaml
 from bierlab.topology.graph import Topology
 
 MOST_MAPPED_LINKS = 4000
+_BLOCK_BYTES = 16
+"""A size is rounded down to so many bytes a rank, so it differs a little with the ranks."""
 
 
 class Axis(NamedTuple):
@@ -87,6 +88,10 @@ class Study:
                 update={
                     "completion_s": median(result.completion_s for result in own),
                     "wire_bytes": median(result.wire_bytes for result in own),
+                    "tiers": {
+                        tier: median(result.tiers.get(tier, 0) for result in own)
+                        for tier in own[0].tiers
+                    },
                     "wrong": max((result.wrong for result in own if result.wrong), default=0),
                     "cpu_limited": any(result.cpu_limited for result in own),
                     "shared": any(result.shared for result in own),
@@ -139,8 +144,7 @@ def trends(found: Sequence[Study]) -> Iterator[Trend]:
 def _trend(name: str, placed: list[tuple[float, Study]]) -> Iterator[Trend]:
     """At the largest size that all the studies reach."""
     shared_bytes = min(max(study.sizes) for _, study in placed)
-    # A size is rounded down to whole elements a rank, so it differs a little with the ranks.
-    rounding_bytes = ELEMENT_BYTES * max(study.results[0].ranks for _, study in placed)
+    rounding_bytes = _BLOCK_BYTES * max(study.results[0].ranks for _, study in placed)
     points = []
     for place, study in placed:
         nearest = min(study.sizes, key=lambda size: abs(size - shared_bytes))

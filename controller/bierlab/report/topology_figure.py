@@ -1,6 +1,7 @@
 """Draws a topology, plain or with each direction of each link coloured by its load."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
 from numpy.typing import ArrayLike
 
 from bierlab.report.drawing import check_figure_path, save_figure
@@ -27,6 +28,8 @@ from bierlab.report.topology_layout import (
 )
 from bierlab.topology.graph import Host, Link, Ocs, Switch, Topology
 
+SHARE = "%"
+"""The unit of loads that are shares of a link's rate, from 0 to 1."""
 _LOAD_COLOURS = ListedColormap(colormaps["plasma_r"](np.linspace(0.1, 1, 256)))
 _CIRCUIT_COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b52ab", "#56b4e9")
 _CABLE, _FAINT, _INK = "#7c8794", "#cfd4da", "#1c2530"
@@ -46,14 +49,25 @@ def topology_figure(
     """The topology, or a panel for each title in `loads`, all on one colour scale.
 
     A load array is in the order of `topology.arcs`. Half of a link shows what leaves that end.
+    A link whose load is NaN is left out, and so is its host.
     """
+    panels = {title: np.asarray(each, float) for title, each in (loads or {}).items()}
+    for each in panels.values():
+        if each.shape != (len(topology.arcs),):
+            raise ValueError(f"{each.shape} loads for {len(topology.arcs)} directed links")
+    absent = {
+        topology.arcs[i].src.node for each in panels.values() for i in np.isnan(each).nonzero()[0]
+    }
+    absent &= topology.attachment.keys()
     layout = lay_out(topology)
     paths = curves(topology, layout)
-    box = _box(np.append(paths, list(layout.at.values())), layout.gap * 0.6)
-    panels = {title: np.asarray(each, float) for title, each in (loads or {}).items()}
+    layout = replace(layout, at={name: at for name, at in layout.at.items() if name not in absent})
+    drawn = [not absent & {link.a.node, link.b.node} for link in topology.links]
+    box = _box(np.append(paths[drawn], list(layout.at.values())), layout.gap * 0.6)
     figure, grid, inches_per_unit = _canvas(box, layout.gap, max(len(panels), 1))
     size_pt = float(np.clip(layout.gap * inches_per_unit * 72 * 0.72, 2, _LARGEST_NODE_PT))
-    scale = Normalize(0, max((each.max() for each in panels.values()), default=1) or 1)
+    most = max((np.nanmax(each) for each in panels.values()), default=1)
+    scale = Normalize(0, 1 if unit == SHARE else most or 1)
     for axes, title in zip(grid, panels or [topology.name], strict=True):
         if panels:
             _draw_loads(axes, topology, paths, panels[title], scale, size_pt)
@@ -69,9 +83,10 @@ def topology_figure(
             shrink=0.5,
             aspect=40,
             pad=0.02,
-            format=EngFormatter(unit),
+            format=PercentFormatter(1) if unit == SHARE else EngFormatter(unit),
         )
-        bar.set_label("load in the direction of the arrow (grey: none)", fontsize=9)
+        what = "utilisation" if unit == SHARE else "load"
+        bar.set_label(f"{what} in the direction of the arrow (grey: none)", fontsize=9)
     else:
         _add_legend(figure, topology)
     return figure
@@ -98,7 +113,7 @@ def _canvas(
     inches_per_unit = float(np.clip(0.5 * longest / gap, 5, 12 if panels == 1 else 8)) / longest
     rows, columns = (panels, 1) if span.real > 1.3 * span.imag else (1, panels)
     size = span * inches_per_unit
-    inches = (max(columns * size.real, 4) + 0.2, rows * (size.imag + 0.35) + 0.6)
+    inches = (max(columns * size.real, 4) + 0.2, rows * (size.imag + 0.5) + 0.6)
     figure = Figure(figsize=inches, layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False).flat)
     for axes in grid:
@@ -127,13 +142,12 @@ def _draw_links(axes: Axes, topology: Topology, paths: Points, size_pt: float) -
 def _draw_loads(
     axes: Axes, topology: Topology, paths: Points, loads: Any, scale: Normalize, size_pt: float
 ) -> None:
-    if loads.shape != (len(topology.arcs),):
-        raise ValueError(f"{loads.shape} loads for {len(topology.arcs)} directed links")
     middle = CURVE_POINTS // 2
     halves = []
     for link, path in zip(topology.links, paths, strict=True):
         halves += [path[::2]] if link.one_way else [path[: middle + 1], path[: middle - 1 : -1]]
     order = np.argsort(loads, kind="stable")  # the busiest on top
+    order = order[~np.isnan(loads[order])]
     ordered, busy = np.array(halves)[order], loads[order] > 0
     colours = np.where(busy[:, None], _LOAD_COLOURS(scale(loads[order])), to_rgba_array(_FAINT))
     _lines(axes, ordered, colours, _line_width(size_pt, len(paths)) * np.where(busy, 1.8, 0.8))
@@ -169,7 +183,7 @@ def _draw_nodes(axes: Axes, topology: Topology, layout: Layout, size_pt: float) 
         width = _line_width(size_pt, len(fibres))
         _lines(axes, np.array(fibres), _CIRCUIT_COLOURS[0], width, linestyles="dotted")
     shown: dict[str, Sequence[Host | Switch | Ocs]] = {
-        "host": topology.hosts,
+        "host": [host for host in topology.hosts if host.name in layout.at],
         "switch": topology.switches,
         "optical switch": idle,
     }
