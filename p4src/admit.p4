@@ -32,10 +32,7 @@ control Admit(inout headers_t hdr, inout standard_metadata_t std) {
             DROP(BSL_MISMATCH);
         } else if (hdr.bier.ttl == 0) {
             DROP(TTL_EXPIRED);
-        } else if (hdr.multiwrite.isValid() && hdr.multiwrite.count != 0 && !hdr.targets.isValid()) {
-            DROP(BAD_TARGETS);
         }
-        // A parser error here is a payload too short to be a MultiWrite, which is no fault.
     }
 }
 

@@ -1,4 +1,4 @@
-/* A BIER router for v1model (RFC 8279, RFC 8296, RFC 9262), with MultiWrite.
+/* The BIER router of plain.p4, with MultiWrite, merged replies and lists of ids.
  *
  *               ingress                           replication    egress, for each copy
  *
@@ -10,6 +10,7 @@
 #include <core.p4>
 #include <v1model.p4>
 
+#include "bier.p4"
 #include "headers.p4"
 #include "drops.p4"
 #include "parser.p4"
@@ -26,6 +27,7 @@ control BierIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
     apply {
         if (hdr.ethernet.isValid() && hdr.ethernet.ethertype == ETHERTYPE_BIER) {
             Admit.apply(hdr, std);
+            AdmitTargets.apply(hdr, std);
         } else if (std.parser_error != error.NoError) {
             DROP(TRUNCATED);
         } else if (hdr.ethernet.ethertype == ETHERTYPE_IPV4) {
@@ -58,6 +60,13 @@ control BierEgress(inout headers_t hdr, inout metadata_t meta, inout standard_me
         if (hdr.bier.isValid()) {
             Mark.apply(hdr, std);
             Ports.apply(hdr, meta, std);
+            if (hdr.bier.length == ID_LIST) {
+                MaskIds.apply(hdr, meta, std);
+            }
+            Finish.apply(hdr, meta, std);
+            if (hdr.targets.isValid() && hdr.multiwrite.count != 0 && meta.receiver != 0) {
+                Resolve.apply(hdr, meta, std);
+            }
         } else {
             NextSet.apply(meta, std);
         }

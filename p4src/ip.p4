@@ -105,3 +105,7 @@ control Dispose(inout headers_t hdr, in metadata_t meta, inout standard_metadata
         }
     }
 }
+
+control NoChecksum(inout headers_t hdr, inout metadata_t meta) {
+    apply { }
+}

@@ -1,5 +1,14 @@
 /* The last switch turns a MultiWrite with an address for each receiver into a plain write. */
 
+// Any other parser error is a payload too short to be a MultiWrite, which is no fault.
+control AdmitTargets(in headers_t hdr, inout standard_metadata_t std) {
+    apply {
+        if (hdr.multiwrite.isValid() && hdr.multiwrite.count != 0 && !hdr.targets.isValid()) {
+            DROP(BAD_TARGETS);
+        }
+    }
+}
+
 control Resolve(inout headers_t hdr, in metadata_t meta, inout standard_metadata_t std) {
 #define TRY(n) \
     if (meta.targets[n * TARGET_BITS - 1:n * TARGET_BITS - 16] == meta.receiver) { \
@@ -17,10 +26,6 @@ control Resolve(inout headers_t hdr, in metadata_t meta, inout standard_metadata
         hdr.multiwrite.udp_checksum = 0;  // RFC 768: none was computed
         hdr.multiwrite.count = 0;
     }
-}
-
-control NoChecksum(inout headers_t hdr, inout metadata_t meta) {
-    apply { }
 }
 
 control InnerChecksum(inout headers_t hdr, inout metadata_t meta) {

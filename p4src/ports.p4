@@ -37,11 +37,14 @@ control Ports(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
 
     apply {
         ports.apply();
-        if (hdr.bier.length == ID_LIST) {
-            MaskIds.apply(hdr, meta, std);
-        }
+    }
+}
+
+control Finish(inout headers_t hdr, in metadata_t meta, inout standard_metadata_t std) {
+    apply {
         if (hdr.bier.bits == 0) {
             mark_to_drop(std);  // another port of the block was meant, so nothing is lost
+            exit;
         } else if (meta.receiver == 0) {
             // RFC 8296 section 2.1.1.2: a packet that came with TTL 1 is only delivered locally.
             if (hdr.bier.ttl == 0) {
@@ -53,9 +56,6 @@ control Ports(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
         } else if (hdr.bier.bfir_id >= FIRST_SWITCH_ID && PROTO(hdr.bier) == BIER_PROTO_IPV4) {
             Dispose.apply(hdr, meta, std);
         } else {
-            if (hdr.targets.isValid() && hdr.multiwrite.count != 0) {
-                Resolve.apply(hdr, meta, std);
-            }
             Narrow.apply(hdr);
         }
     }

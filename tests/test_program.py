@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from bierlab.control.drops import Drop
+from bierlab.control.drops import reasons
 from bierlab.errors import BadInput
-from bierlab.program import SOURCE, build, compile_p4, is_stale, shipped
+from bierlab.program import SHIPPED, SOURCE, build, compile_p4, is_stale, shipped
 
 TINY = """
 #include <v1model.p4>
@@ -25,26 +25,38 @@ V1Switch(P(), C(), M(), M(), C(), D()) main;
 """
 
 
-def test_the_committed_output_is_that_of_the_sources():
-    assert not is_stale(), "run `bierlab p4 build`"
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_committed_output_is_that_of_the_sources(name):
+    assert not is_stale(SHIPPED[name]), "run `bierlab p4 build`"
 
 
-def test_the_committed_output_names_no_path_of_the_machine_that_built_it():
-    assert not re.search(r'"\.*/(?!\w+\.p4")', shipped().bmv2_json + shipped().p4info_text)
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_committed_output_names_no_path_of_the_machine_that_built_it(name):
+    program = shipped(name)
+    assert not re.search(r'"\.*/(?!\w+\.p4")', program.bmv2_json + program.p4info_text)
 
 
-@pytest.mark.parametrize("edited", ["bift.p4", "build/bierlab.json", "new.p4"])
-def test_an_edit_to_a_source_or_to_the_output_makes_it_stale(tmp_path, edited):
+@pytest.mark.parametrize("stem", ["bierlab", "plain"])
+@pytest.mark.parametrize("edited", ["bift.p4", "build/{}.json", "new.p4"])
+def test_an_edit_to_a_source_or_to_the_output_makes_it_stale(tmp_path, stem, edited):
     copy = shutil.copytree(SOURCE.parent, tmp_path / "p4src")
-    assert not is_stale(copy / SOURCE.name)
-    with (copy / edited).open("a") as file:
+    assert not is_stale(copy / f"{stem}.p4")
+    with (copy / edited.format(stem)).open("a") as file:
         file.write("\n")
-    assert is_stale(copy / SOURCE.name)
+    assert is_stale(copy / f"{stem}.p4")
+
+
+def test_building_one_program_leaves_the_other_stale(tmp_path, monkeypatch):
+    copy = shutil.copytree(SOURCE.parent, tmp_path / "p4src")
+    (copy / "new.p4").touch()
+    monkeypatch.setattr("bierlab.program.compile_p4", lambda _: shipped())
+    build(copy / "bierlab.p4")
+    assert (is_stale(copy / "bierlab.p4"), is_stale(copy / "plain.p4")) == (False, True)
 
 
 def test_python_and_p4_number_the_drop_reasons_alike():
-    reasons = re.findall(r"^ +(\w+) += (\d+)", (SOURCE.parent / "drops.p4").read_text(), re.M)
-    assert {name: int(number) for name, number in reasons} == {r.name: r.value for r in Drop}
+    listed = re.findall(r"^ +(\w+) += (\d+)", (SOURCE.parent / "drops.p4").read_text(), re.M)
+    assert {int(number): name.lower() for name, number in listed} == reasons()
 
 
 @pytest.mark.p4c

@@ -1,4 +1,4 @@
-"""The P4 program as p4c compiled it: the one that ships, or a user's."""
+"""A P4 program as p4c compiled it: one of the two that ship, or a user's."""
 
 import hashlib
 import os
@@ -15,8 +15,9 @@ from bierlab.files import DATA, cache_folder, check_ours, read_text, write_whole
 
 COMPILER = "p4c-bm2-ss"
 SOURCE = (DATA / "p4src" / "bierlab.p4").resolve()
+SHIPPED = {"bier": SOURCE, "plain": SOURCE.with_name("plain.p4")}
+"""By the name that `--p4` takes."""
 _LIMIT_BYTES = 64 << 20
-_STAMP = "sources.sha256"
 _DUMP_FLAGS = ("--top4", "MidEndLast")
 OLDEST_P4C = (1, 2, 4, 8)
 OLDEST_P4C_FOR_LOOPS = (1, 2, 5, 12)
@@ -34,16 +35,27 @@ class P4Program:
 
 
 @cache
-def shipped() -> P4Program:
-    """The committed output for `p4src/`. It needs no compiler."""
-    if is_stale():
+def shipped(name: str = "bier") -> P4Program:
+    """The committed output for a program of `p4src/`. It needs no compiler."""
+    if is_stale(source := SHIPPED[name]):
         raise BadInput(f"{SOURCE.parent} has changed since it was compiled; run `bierlab p4 build`")
-    return _load(SOURCE.parent / "build", SOURCE.stem)
+    return _load(source.parent / "build", source.stem)
+
+
+def program_for(p4: Path | str) -> P4Program:
+    """What `--p4` names: a shipped program, or a file."""
+    return shipped(p4) if isinstance(p4, str) and p4 in SHIPPED else compile_p4(p4)
+
+
+@cache
+def shipped_p4info() -> str:
+    """As it was last built, so that Python can take the program's constants while it is edited."""
+    return read_text(_outputs(SOURCE.parent / "build", SOURCE.stem)[1], _LIMIT_BYTES)
 
 
 def is_stale(source: Path = SOURCE) -> bool:
     """Whether the sources or p4c's output have changed since `build`."""
-    stamp = source.parent / "build" / _STAMP
+    stamp = _stamp_file(source)
     return not stamp.exists() or read_text(stamp, _LIMIT_BYTES) != _stamp(source)
 
 
@@ -52,7 +64,7 @@ def build(source: Path = SOURCE) -> Path:
     program, folder = compile_p4(source), _made(source.parent / "build")
     check_ours(folder / f"{source.stem}.json", rb'"header_types"')
     _save(program, folder, source.stem)
-    write_whole(folder / _STAMP, _stamp(source))
+    write_whole(_stamp_file(source), _stamp(source))
     return folder
 
 
@@ -154,6 +166,10 @@ def _save(program: P4Program, folder: Path, stem: str) -> None:
     bmv2_json, p4info = _outputs(folder, stem)
     write_whole(bmv2_json, program.bmv2_json)
     write_whole(p4info, program.p4info_text)
+
+
+def _stamp_file(source: Path) -> Path:
+    return source.parent / "build" / f"{source.stem}.sha256"
 
 
 def _stamp(source: Path) -> str:

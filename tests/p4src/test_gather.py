@@ -10,6 +10,8 @@ from bierlab.wire import frames
 from bierlab.wire.frames import AGAIN, ASK, MARK, MERGE, NARROW
 from bierlab.wire.multiwrite import Kind, MultiWrite
 
+pytestmark = pytest.mark.parametrize("program", ["bier"], indirect=True)
+
 OPS = count(1)
 
 

@@ -11,6 +11,8 @@ from bierlab.wire.bier import BIER
 from bierlab.wire.idlist import id_lists, list_header, listed_ids
 from bierlab.wire.multiwrite import INNER_GROUP, UDP_PORT, MultiWrite, Target
 
+pytestmark = pytest.mark.parametrize("program", ["bier"], indirect=True)
+
 ETHERNET = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
 
 

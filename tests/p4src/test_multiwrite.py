@@ -6,6 +6,8 @@ from scapy.layers.inet import IP, UDP
 from bierlab.wire.multiwrite import INNER_GROUP, MAX_TARGETS, UDP_PORT, MultiWrite, Target
 from support.fabric import bier
 
+pytestmark = pytest.mark.parametrize("program", ["bier"], indirect=True)
+
 
 def write(bits, targets=None, *, data=b"data" * 9, ttl=64, bsl=256, udp=None, **fields):
     listed = [Target(bfr_id=i, address=address) for i, address in (targets or {}).items()]

@@ -1,17 +1,19 @@
 """Entries for p4src/bift.p4, which explains planes and blocks."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from bierlab.program import shipped_p4info
 from bierlab.switch.entries import Entry, MulticastGroup, Replica, TableEntry
 
 BITS = 256
 ALL = (1 << BITS) - 1
-PLANES = 6
+PLANES = len(re.findall(r'name: "plane\d+"', shipped_p4info()))
 MAX_PORT = 1 << PLANES
-MAX_BLOCKS = 11
+MAX_BLOCKS = len(re.findall(r'name: "block\d+"', shipped_p4info()))
 
 
 class Blocks(NamedTuple):

@@ -20,8 +20,9 @@ def examine() -> list[Finding]:
     no_mininet = needs.missing("builtin")
     stale = "p4src/ has changed since it was compiled; run `bierlab p4 build`"
     user = "as root" if sys.platform == "linux" and os.geteuid() == 0 else "rootless"
+    edited = any(map(program.is_stale, program.SHIPPED.values()))
     findings = [
-        _finding("P4 program", stale if program.is_stale() else None, "compiled and current"),
+        _finding("P4 program", stale if edited else None, "compiled and current"),
         Finding("sim", True, "needs only the Python package"),
         _finding("builtin", no_mininet, f"Mininet, {user}"),
         _finding("bmv2", needs.missing("bmv2"), f"Mininet, {user}, {shutil.which(needs.BMV2)}"),

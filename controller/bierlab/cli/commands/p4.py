@@ -16,13 +16,14 @@ _MAX_TEST_BYTES = 64 << 20
 @p4.command()
 def build(
     source: Annotated[
-        Path | None, typer.Argument(metavar="[FILE.p4]", help="By default, bierlab's own program.")
+        Path | None, typer.Argument(metavar="[FILE.p4]", help="By default, bierlab's own programs.")
     ] = None,
 ) -> None:
     """Compile a program with p4c into the folder build/ beside it."""
     from bierlab import program
 
-    print(f"wrote {program.build(source or program.SOURCE)}")
+    for each in [source] if source else program.SHIPPED.values():
+        print(f"wrote {program.build(each) / each.stem}.json")
 
 
 @p4.command()
