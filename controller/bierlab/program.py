@@ -44,7 +44,7 @@ def shipped(name: str = "bier") -> P4Program:
 
 def program_for(p4: Path | str) -> P4Program:
     """What `--p4` names: a shipped program, or a file."""
-    return shipped(p4) if isinstance(p4, str) and p4 in SHIPPED else compile_p4(p4)
+    return shipped(str(p4)) if str(p4) in SHIPPED else compile_p4(p4)
 
 
 @cache

@@ -15,6 +15,8 @@ class Slots(NamedTuple):
     sums: int = 512
     unasked: bool = False
     """Whether the program merges a sum that nobody has asked for yet."""
+    bier_only: bool = False
+    """Whether it reads nothing past the bitstring, so that no slot is ever used."""
 
 
 PLAIN = Slots()
@@ -25,7 +27,8 @@ def slots_of(program: P4Program) -> Slots:
     compiled = json.loads(program.bmv2_json)
     cells = [r["size"] for r in compiled["register_arrays"] if r["name"].startswith("slot_cell")]
     tables = {table["name"] for pipeline in compiled["pipelines"] for table in pipeline["tables"]}
-    return Slots(min(cells, default=Slots().sums), "slots" in tables)
+    bier_only = all(header["name"] != "multiwrite" for header in compiled["headers"])
+    return Slots(min(cells, default=Slots().sums), "slots" in tables, bier_only)
 
 
 def check_slots(count: int) -> None:

@@ -16,16 +16,16 @@ from bierlab.backends.network import Network
 from bierlab.backends.sim import Sim
 from bierlab.control.wanted import check_fits
 from bierlab.errors import unknown
-from bierlab.experiment import limits, modelled, networks
+from bierlab.experiment import limits, modelled, networks, stages
 from bierlab.experiment.cases import Case, algorithm_names, cases
 from bierlab.experiment.choice import Choice, choose_backend, with_link_settings
 from bierlab.experiment.deployment import REPAIRS
 from bierlab.experiment.inputs import input_hashes
 from bierlab.experiment.measure import Progress, measure
 from bierlab.experiment.spec import Experiment
-from bierlab.program import compile_p4, shipped
+from bierlab.program import program_for, shipped
 from bierlab.report.results import Result, Results
-from bierlab.slots import Slots, check_slots, with_slots
+from bierlab.slots import Slots, check_slots, slots_of, with_slots
 from bierlab.topology.files import to_yaml
 from bierlab.topology.graph import Topology
 from bierlab.topology.load import load_topology
@@ -111,8 +111,9 @@ def prepare(experiment: Experiment) -> Prepared:
     topology = with_link_settings(experiment, topology, choice.backend)
     if choice.backend == "model":
         return _on_model(experiment, choice, topology)
-    checked = _checked_cases(experiment, topology, choice.backend)
-    program = compile_p4(Path(experiment.p4)) if experiment.p4 else shipped()
+    program = program_for(experiment.p4) if experiment.p4 else shipped()
+    bier_only = slots_of(program).bier_only
+    checked = _checked_cases(experiment, topology, choice.backend, bier_only)
     if experiment.slots is not None:
         program = with_slots(program, experiment.slots)
     if LINK_DEFAULTS[choice.backend].real_time:
@@ -125,7 +126,8 @@ def prepare(experiment: Experiment) -> Prepared:
     def start() -> AbstractContextManager[Network]:
         return networks.started(topology, choice.backend, program, experiment.seed, pcap, delay_s)
 
-    return Prepared(experiment, choice, topology, program.sha256, *checked, start)
+    notes = (stages.NOTE,) * bier_only
+    return Prepared(experiment, choice, topology, program.sha256, *checked, start, notes)
 
 
 def _on_model(experiment: Experiment, choice: Choice, topology: Topology) -> Prepared:
@@ -145,8 +147,8 @@ def _in_lab(experiment: Experiment, name: str) -> Prepared:
     choice = Choice(lab.backend, f"the lab {name}, whose other traffic counts in the wire bytes")
     links = lab.status().links
     topology = lab.topology = _with_losses(lab.topology, links)
-    checked = _checked_cases(experiment, topology, lab.backend)
-    notes = tuple(
+    checked = _checked_cases(experiment, topology, lab.backend, lab.slots.bier_only)
+    notes = (stages.NOTE,) * lab.slots.bier_only + tuple(
         f"the link {link.a} {link.b} was down; the bound and the saved topology count it as up"
         for link in links
         if not link.up
@@ -163,12 +165,18 @@ def _with_losses(topology: Topology, links: Sequence[LinkStatus]) -> Topology:
 
 
 def _checked_cases(
-    experiment: Experiment, topology: Topology, backend: str
+    experiment: Experiment, topology: Topology, backend: str, bier_only: bool
 ) -> tuple[list[Case], dict[str, str], Callable[..., Result]]:
     limits.check_ranks(len(topology.hosts), backend)
     limits.check_routing(experiment, len(topology.hosts), backend)
     check_fits(topology)
-    found, skipped = cases(experiment, topology, limits.check_size)
+
+    def check(case: Case) -> None:
+        limits.check_size(case)
+        if bier_only:
+            stages.check(case)
+
+    found, skipped = cases(experiment, topology, check)
     if not topology.optical:
         experiment.refuse(["ocs", "reconfig"], "needs optical switches, as in --topo optical")
         return found, skipped, measure

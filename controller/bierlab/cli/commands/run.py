@@ -65,7 +65,9 @@ def run(
     json: Annotated[Path | None, Option(help="Write the results to this file.")] = None,
     report: Annotated[Path | None, Option(help="Draw the results on this HTML page.")] = None,
     pcap: Annotated[Path | None, Option(help="Capture each link into this folder.")] = None,
-    p4: Annotated[Path | None, Option("--p4", help="Run your own edit of the P4 program.")] = None,
+    p4: Annotated[
+        Path | None, Option("--p4", help="`plain`, or your own edit of the program.")
+    ] = None,
     name: Annotated[str | None, Option(help="Run in this lab, which is already up.")] = None,
     ocs: Annotated[str | None, Option(help="static, strawman, swot, auto or a plan file.")] = None,
     reconfig: Annotated[str | None, Option(help="Dark time: 200us in sim, else 20ms.")] = None,

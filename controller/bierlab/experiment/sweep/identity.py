@@ -11,7 +11,7 @@ from bierlab.experiment.inputs import hashed
 from bierlab.experiment.spec import Experiment
 from bierlab.experiment.sweep.grid import QUANTITIES, Settings
 from bierlab.files import named_file
-from bierlab.program import compile_p4, shipped
+from bierlab.program import SHIPPED, compile_p4, shipped
 from bierlab.topology.load import shipped_topologies
 
 FILE_OPTIONS = "topo", "algo", "trace", "model", "ocs", "p4", "routes"
@@ -51,9 +51,10 @@ def normalised(option: str, value: object) -> object:
 
 @cache
 def code() -> str:
-    """Of this installation's Python, P4 program and topologies, which users edit."""
+    """Of this installation's Python, P4 programs and topologies, which users edit."""
     root = Path(bierlab.__file__).parent
     found = sorted(root.rglob("[!.]*.py"))
     sources = [path for path in found if path.relative_to(root).parts[0] not in _PRESENTATION]
+    programs = (shipped(name).sha256 for name in SHIPPED)
     hashes = map(hashed, [*sources, *shipped_topologies().values()])
-    return sha256("".join([shipped().sha256, *hashes]).encode()).hexdigest()
+    return sha256("".join([*programs, *hashes]).encode()).hexdigest()
