@@ -35,9 +35,8 @@ def program(request):
 
 @pytest.fixture(params=["builtin", pytest.param("bmv2", marks=pytest.mark.bmv2)])
 def fabric_of(request, bmv2_pool, program):
-    switches = partial(bmv2_pool if request.param == "bmv2" else targets, program=program)
-
-    def make(topology, **options):
+    def make(topology, program=program, **options):
+        switches = partial(bmv2_pool if request.param == "bmv2" else targets, program=program)
         topology = load_topology(topology) if isinstance(topology, str) else topology
         return Fabric(topology, switches, **options)
 
