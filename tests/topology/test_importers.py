@@ -108,9 +108,9 @@ def test_a_tutorial_file_keeps_its_ports_addresses_and_link_settings(load):
 def test_a_p4app_file_has_mininets_units_and_a_host_with_two_links_gets_a_switch(load):
     assert rows(load("p4app.json", P4APP)) == [
         ("h1:0", "s1:7", 1e7, None, None),
-        ("s1:1", "s2:1", 2e7, 0.002, 0.01),
-        ("h2-sw:1", "s1:2", 1e7, None, None),
-        ("h2-sw:2", "s2:2", 1e7, None, None),
+        ("s1:2", "s2:2", 2e7, 0.002, 0.01),
+        ("h2-sw:1", "s1:1", 1e7, None, None),
+        ("h2-sw:2", "s2:1", 1e7, None, None),
         ("h2:0", "h2-sw:3", 2e7, 0, 0),
     ]
 

@@ -10,9 +10,21 @@ from typer import Option
 
 if TYPE_CHECKING:
     from bierlab.backends.lab.client import Lab
+    from bierlab.control.apps.app import App
 
 Name = Annotated[str | None, Option(metavar="LAB", help="Which lab; optional if only one is up.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+P4 = Annotated[
+    list[str] | None,
+    Option("--p4", metavar="[SWITCH=]FILE", help="A v1model program: its source, or p4c's JSON."),
+]
+Entries = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[SWITCH=]FILE",
+        help="Runtime JSON, simple_switch_CLI commands, a folder of either, Python, or `none`.",
+    ),
+]
 
 
 def attach(name: str | None) -> "Lab":
@@ -35,8 +47,15 @@ def host_names(words: Iterable[str] | None) -> list[str]:
     return [name for word in words or () for name in word.replace(",", " ").split() or [word]]
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(_plain(value), indent=2))
+def load(topo: str, p4: list[str] | None, entries: list[str] | None) -> "App":
+    from bierlab.control.apps.loading import load_app
+    from bierlab.control.apps.naming import by_switch
+
+    return load_app(topo, by_switch("--p4", p4 or []), by_switch("--entries", entries or []))
+
+
+def print_json(value: Any, indent: int | None = 2) -> None:
+    print(json.dumps(_plain(value), indent=indent), flush=True)
 
 
 def _plain(value: Any) -> Any:

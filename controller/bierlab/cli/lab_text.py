@@ -14,10 +14,12 @@ from bierlab.units import format_fraction, format_rate, format_span
 if TYPE_CHECKING:
     from bierlab.backends.lab.probe import Bits, Crossing
     from bierlab.backends.lab.spec import Status
+    from bierlab.control.apps.contents import Section
     from bierlab.control.describe import BiftRow, SwitchTables
 
 _NAMES_SHOWN = 8
 _MOST_BINARY_DIGITS = 32
+_NO_ENTRIES = "none yet; give --entries, or use `bierlab table add` or `bierlab controller`"
 _MTU_HINT = "is its MTU too small? `bierlab status` says what it needs"
 _MTU_NEEDED = (
     f"links between switches need {ADDED_BYTES} bytes more than the hosts use, for BIER and a "
@@ -36,6 +38,11 @@ def status_text(status: Status) -> str:
         ],
         "hosts": _shortened([f"{name} {ip}" for name, ip in status.hosts.items()], 4),
         "switches": _shortened([switch.name for switch in status.switches], _NAMES_SHOWN),
+        "programs": _shortened(_programs(status), _NAMES_SHOWN),
+        "entries": _shortened(_entries(status), _NAMES_SHOWN),
+        "P4Runtime": _shortened(
+            [f"{name} {own.address} id {own.device_id}" for name, own in status.programs.items()], 3
+        ),
         "links": [f"{len(status.links)} of {speed}" if speed else str(len(status.links))],
         "groups": _shortened(list(status.groups), _NAMES_SHOWN),
         "links down": [f"{link.a} {link.b}" for link in status.links if not link.up],
@@ -58,6 +65,18 @@ def status_text(status: Status) -> str:
     return columns([(label, ", ".join(items)) for label, items in rows.items() if items])
 
 
+def _programs(status: Status) -> list[str]:
+    switches = defaultdict(list)
+    for name, own in status.programs.items():
+        switches[own.source].append(name)
+    return [f"{source} on {' '.join(_shortened(on, 4))}" for source, on in switches.items()]
+
+
+def _entries(status: Status) -> list[str]:
+    counts = [f"{own.entries} on {name}" for name, own in status.programs.items() if own.entries]
+    return counts or [_NO_ENTRIES] * bool(status.programs)
+
+
 def _shortened(items: list[str], shown: int) -> list[str]:
     if len(items) <= shown + 1:
         return items
@@ -77,13 +96,25 @@ def tables_text(tables: SwitchTables) -> str:
         if port["tunnel"]
     ]
     sections["Groups"] = [(row["address"], " ".join(row["members"])) for row in tables["groups"]]
+    sections |= dict(map(_section, tables["sections"]))
     sections["Packets dropped"] = [
         (reason, count, _MTU_HINT * reason.startswith(LOST_ON_LINK))
         for reason, count in tables["drops"].items()
-    ] or [("none", "", "")]
-    return "\n\n".join(
-        f"{title}\n{columns(rows, '  ')}" for title, rows in sections.items() if rows
+    ] or [("none", "", "")] * bool(tables["ports"])
+    return (
+        "\n\n".join(f"{title}\n{columns(rows, '  ')}" for title, rows in sections.items() if rows)
+        or "the program has no tables, counters, meters or registers"
     )
+
+
+def _section(section: Section) -> tuple[str, Sequence[Sequence[object]]]:
+    """Multicast groups and clone sessions have no name, and are left out if there are none."""
+    title = f"{section['kind'].capitalize()} {section['name']}".strip()
+    if section["rows"]:
+        return title, [section["columns"], *section["rows"]]
+    nothing = {"counter": "nothing counted", "register": "all 0", "meter": "no rates"}
+    said = section["note"] or nothing.get(section["kind"], "empty")
+    return title, [(said,)] * bool(section["name"])
 
 
 def _bift_title(sub_domain: int, si: int) -> str:
@@ -117,7 +148,7 @@ def tree_text(source: str, crossings: Sequence[Crossing]) -> str:
         for index in twigs:
             _, dst, bits = crossings[index]
             fork, trunk = ("`- ", "   ") if index == twigs[-1] else ("|- ", "|  ")
-            yield prefix + fork + dst, *_label(bits, width, with_si)
+            yield prefix + fork + dst, *(_label(bits, width, with_si) if strings else ("", ""))
             yield from branches(index, prefix + trunk)
 
     return columns([(source, "", ""), *branches(None, "")])

@@ -4,11 +4,12 @@ import queue
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import grpc
-from google.rpc import status_pb2
+from google.rpc import code_pb2, status_pb2
 from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
 from p4runtime_sh.p4runtime import P4RuntimeClient
 
@@ -45,16 +46,37 @@ class Connection(P4RuntimeClient):  # type: ignore[misc]
         while (reply := self._bid(bid, timeout_s)).status.code:
             bid = max(bid, reply.election_id.high << 64 | reply.election_id.low) + 1
 
+    def ask(self, timeout_s: float) -> bool:
+        """Become the primary with the lowest bid, which displaces nobody. Whether that worked."""
+        try:
+            return not self._bid(1, timeout_s).status.code
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.INVALID_ARGUMENT:  # another has bid the same
+                raise
+            return False
+
+    def leave(self, timeout_s: float) -> None:
+        """Return once the switch has ended the stream, and so takes the same bid from another."""
+        self._requests.put(None)
+        with self._within(timeout_s), suppress(grpc.RpcError):
+            for _ in self.stream:
+                pass
+
     def _bid(self, bid: int, timeout_s: float) -> Any:
         self.hang_up()
         self.election_id = dict(zip(("high", "low"), divmod(bid, 1 << 64), strict=True))
         self._requests = queue.SimpleQueue()
         self._requests.put(p4runtime_pb2.StreamMessageRequest(arbitration=self.sender()))
         self.stream = self.stub.StreamChannel(iter(self._requests.get, None))
+        with self._within(timeout_s):
+            return next(self.stream).arbitration
+
+    @contextmanager
+    def _within(self, timeout_s: float) -> Iterator[None]:
         deadline = threading.Timer(timeout_s, self.stream.cancel)
         deadline.start()
         try:
-            return next(self.stream).arbitration
+            yield
         finally:
             deadline.cancel()
 
@@ -129,8 +151,16 @@ def codes(error: Any) -> list[int]:
     return [status.canonical_code for status in _statuses(error)] or [error.code().value[0]]
 
 
+def refusals(error: Any) -> dict[int, str]:
+    """Why each item of a batch was refused, by its index. BMv2 sometimes gives only a code."""
+    return {
+        index: status.message or code_pb2.Code.Name(status.canonical_code).lower().replace("_", " ")
+        for index, status in enumerate(_statuses(error))
+        if status.canonical_code
+    }
+
+
 def cause(error: Any, first: int, item: str) -> str:
-    for place, status in enumerate(_statuses(error), first):
-        if status.canonical_code:
-            return f"{item} {place} was refused: {status.message}"
+    for index, message in refusals(error).items():
+        return f"{item} {first + index} was refused: {message}"
     return f"{error.details()} ({error.code().name})"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Address
 from typing import TypedDict, cast
 
+from bierlab.control.apps.contents import Section
 from bierlab.control.bift import BITS, masks_by_port
 from bierlab.control.device import Device
 from bierlab.control.drops import read_drops
@@ -48,6 +49,8 @@ class SwitchTables(TypedDict):
     ports: list[PortRow]
     groups: list[GroupRow]
     drops: dict[str, int]
+    sections: list[Section]
+    """All else that the switch holds. `describe` leaves it empty."""
 
 
 def describe(topology: Topology, switch: str, device: Device) -> SwitchTables:
@@ -63,6 +66,7 @@ def describe(topology: Topology, switch: str, device: Device) -> SwitchTables:
         ports=[_port_row(switch, entry, peers) for entry in tables["ports"]],
         groups=_group_rows(topology, tables["groups"]),
         drops=read_drops(device),
+        sections=[],
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Protocol, cast
 
+from bierlab.errors import RunFailed
 from bierlab.switch.entries import Change, E, Entry, TableEntry, Update
 from bierlab.switch.entries import identity as identity
 from bierlab.switch.explain.steps import Explanation
@@ -27,6 +28,22 @@ class FullDevice(Device, Protocol):
     def default_entry(self, table: str) -> TableEntry: ...
 
     def explain(self, port: int, frame: bytes) -> Explanation: ...
+
+
+class Absent:
+    """Stands in for a switch that does not answer, or is not ours to fill."""
+
+    def __init__(self, switch: str) -> None:
+        self._switch = switch
+
+    def write(self, updates: Iterable[Update]) -> None:
+        pass
+
+    def read(self) -> list[Entry]:
+        return []
+
+    def counter(self, name: str) -> dict[int, tuple[int, int]]:
+        raise RunFailed(f"switch {self._switch} does not answer; see `bierlab status`")
 
 
 Tables = dict[Hashable, Entry]

@@ -10,7 +10,7 @@ import grpc
 from p4.v1 import p4runtime_pb2
 
 from bierlab.control import encoding
-from bierlab.control.connection import BATCH_UPDATES, Connection, cause, codes
+from bierlab.control.connection import BATCH_UPDATES, Connection, cause, codes, refusals
 from bierlab.errors import BadInput, RunFailed
 from bierlab.program import P4Program
 from bierlab.switch.entries import (
@@ -27,7 +27,7 @@ from bierlab.switch.entries import (
 )
 from bierlab.switch.explain.steps import Explanation
 from bierlab.switch.messages import explaining, stream
-from bierlab.switch.schema import named
+from bierlab.switch.schema import Schema, named
 from bierlab.switch.status import Code
 from bierlab.topology.graph import Remote
 
@@ -41,6 +41,14 @@ _MEANS_NONE: dict[type, Code] = {
 """What BMv2 ends a Read with at a digest that has no config, or a profile that has action sets."""
 
 
+class PartlyWritten(RunFailed):
+    """Some updates of a write were refused. Indexes are those of the updates that were given."""
+
+    def __init__(self, message: str, refused: dict[int, str], tried: int) -> None:
+        super().__init__(message)
+        self.refused, self.tried = refused, tried
+
+
 class P4RuntimeDevice:
     """Connects as primary and loads `program`, unless the switch already runs it.
 
@@ -52,19 +60,27 @@ class P4RuntimeDevice:
         self.remote = remote
         self._codec = encoding.codec_of(program)
         self._cookie = encoding.cookie(program)
-        self.schema = self._codec.schema
+        self.is_fresh = False
+        """Whether the program was loaded just now, so that the switch began empty."""
         self._notices: deque[Notice] = deque()
         self._client = Connection(remote)
         self._write = self._taking_bytes("Write")
         try:
             with self._failing("connect to"):
                 self._wait_until_reachable(timeout_s)
-                self._claim()
-                if self._running_cookie() != self._cookie:
-                    self._load(program)
+                self._take_over(program)
         except BaseException:
             self.close()
             raise
+
+    def _take_over(self, program: P4Program) -> None:
+        self._claim()
+        if self._running_cookie() != self._cookie:
+            self._load(program)
+
+    @property
+    def schema(self) -> Schema:
+        return self._codec.schema
 
     def __enter__(self) -> "P4RuntimeDevice":
         return self
@@ -86,13 +102,19 @@ class P4RuntimeDevice:
     def write(self, updates: Iterable[Update]) -> None:
         """A refused update does not stop the others of its batch, and the first is reported."""
         encoded = [
-            encoding.update(self._codec, one)
-            for each in updates
+            (index, encoding.update(self._codec, one))
+            for index, each in enumerate(updates)
             for one in self._cell_by_cell(each)
         ]
         for start in range(0, len(encoded), BATCH_UPDATES):
-            with self._failing("write to", first=start + 1):
-                self._write_batch(b"".join(encoded[start : start + BATCH_UPDATES]))
+            indexes, batch = zip(*encoded[start : start + BATCH_UPDATES], strict=True)
+            try:
+                self._write_batch(b"".join(batch))
+            except grpc.RpcError as error:
+                message = self._complaint("write to", cause(error, start + 1, "update"))
+                if refused := {indexes[at]: why for at, why in refusals(error).items()}:
+                    raise PartlyWritten(message, refused, indexes[-1] + 1) from None
+                raise RunFailed(message) from None
 
     def read(self) -> list[Entry]:
         return cast(list[Entry], self._read(self._codec.everything()))
@@ -171,11 +193,14 @@ class P4RuntimeDevice:
 
     def _claim(self) -> None:
         self._client.claim(_PROBE_DEADLINE_S)
-        self._header = p4runtime_pb2.WriteRequest(**self._client.sender()).SerializeToString()
 
     def _running_cookie(self) -> int | None:
+        config = self._running("COOKIE_ONLY")
+        return None if config is None else int(config.cookie.cookie)
+
+    def _running(self, parts: str) -> Any | None:
         request = p4runtime_pb2.GetForwardingPipelineConfigRequest(
-            device_id=self.remote.device_id, response_type="COOKIE_ONLY"
+            device_id=self.remote.device_id, response_type=parts
         )
         try:
             reply = self._client.stub.GetForwardingPipelineConfig(request, _PROBE_DEADLINE_S)
@@ -183,24 +208,29 @@ class P4RuntimeDevice:
             if error.code() == grpc.StatusCode.FAILED_PRECONDITION:  # it runs no program yet
                 return None
             raise
-        return int(reply.config.cookie.cookie)
+        return reply.config
 
     def _load(self, program: P4Program) -> None:
         sender = p4runtime_pb2.SetForwardingPipelineConfigRequest(**self._client.sender())
         request = sender.SerializeToString() + encoding.pipeline(program)
         self._taking_bytes("SetForwardingPipelineConfig")(request, _DEADLINE_S)
+        self.is_fresh = True
 
     def _taking_bytes(self, call: str) -> Any:
         return self._client.channel.unary_unary(f"/p4.v1.P4Runtime/{call}")
 
     def _write_batch(self, updates: bytes) -> None:
         try:
-            self._write(self._header + updates, _DEADLINE_S)
+            self._send_batch(updates)
         except grpc.RpcError as error:
             if error.code() != grpc.StatusCode.PERMISSION_DENIED:
                 raise
             self._claim()  # a shell took over, and primacy does not come back by itself
-            self._write(self._header + updates, _DEADLINE_S)
+            self._send_batch(updates)
+
+    def _send_batch(self, updates: bytes) -> None:
+        header = p4runtime_pb2.WriteRequest(**self._client.sender()).SerializeToString()
+        self._write(header + updates, _DEADLINE_S)
 
     def _read(self, queries: list[Any], harmless: Code | None = None) -> list[Any]:
         request = p4runtime_pb2.ReadRequest(device_id=self.remote.device_id, entities=queries)
@@ -214,12 +244,11 @@ class P4RuntimeDevice:
         return [self._codec.decode(entity) for reply in replies for entity in reply.entities]
 
     @contextmanager
-    def _failing(self, verb: str, first: int = 1) -> Iterator[None]:
+    def _failing(self, verb: str) -> Iterator[None]:
         try:
             yield
         except grpc.RpcError as error:
-            address, said = (
-                self.remote.address,
-                cause(error, first, "update" if "write" in verb else "request"),
-            )
-            raise RunFailed(f"cannot {verb} the switch at {address}: {said}") from None
+            raise RunFailed(self._complaint(verb, cause(error, 1, "request"))) from None
+
+    def _complaint(self, verb: str, said: str) -> str:
+        return f"cannot {verb} the switch at {self.remote.address}: {said}"

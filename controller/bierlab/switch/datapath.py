@@ -14,15 +14,17 @@ from typing import Literal
 from bierlab.switch import ports
 from bierlab.switch.kernel import bpf
 from bierlab.switch.kernel.target import KernelTarget
-from bierlab.switch.layout import PORTS, TO_USER_SPACE, Fault
+from bierlab.switch.layout import PORTS, QUEUE_DEPTHS, TO_USER_SPACE, Fault
 from bierlab.switch.ports import KernelPorts, UserPorts
 from bierlab.switch.program import Program
+from bierlab.switch.queues import Queues
 from bierlab.switch.status import Code, Refused
 from bierlab.switch.target import Pipeline, Target
 
 Mode = Literal["auto", "ebpf", "user"]
 OLDEST_KERNEL = (6, 6)
 _TURN_S = 0.25
+_QUEUES_EVERY_S = 0.005
 _REASON_LENGTH = 100
 
 
@@ -68,6 +70,8 @@ class Settings:
     mode: Mode
     cpu_port: int | None
     drop_port: int
+    queue_depths: bool = False
+    """Whether the program is told how many frames wait in each interface's qdisc."""
 
 
 class Datapath:
@@ -142,8 +146,18 @@ class Datapath:
         if port == self._settings.cpu_port:
             self.to_controller(frame)
 
+    def _follow_queues(self) -> None:
+        queues = Queues()
+        while self._ports:
+            seen, depths = self._ports.target.store.links(QUEUE_DEPTHS, PORTS), queues.depths()
+            for port, index in self._indexes.items():
+                seen[port] = depths.get(index, 0)
+            time.sleep(_QUEUES_EVERY_S)
+
     def serve_forever(self) -> None:
         self._started.wait()
+        if self._settings.queue_depths:
+            threading.Thread(target=self._follow_queues, daemon=True).start()
         while self._ports:
             turn_ends = time.monotonic() + _TURN_S
             while (left_s := turn_ends - time.monotonic()) > 0:

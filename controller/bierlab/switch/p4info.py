@@ -112,10 +112,15 @@ def _table(table: Any, p4info: Any, actions: dict[int, Action]) -> Table:
         is_const=table.is_const_table,
         has_priorities=has_priorities(field.kind for field in fields),
         profile=profiles.get(table.implementation_id, ""),
-        has_counters=any(c.direct_table_id == table.preamble.id for c in p4info.direct_counters),
-        has_meters=any(m.direct_table_id == table.preamble.id for m in p4info.direct_meters),
+        direct_counter=_attached(p4info.direct_counters, table),
+        direct_meter=_attached(p4info.direct_meters, table),
         has_timeouts=bool(table.idle_timeout_behavior),
     )
+
+
+def _attached(externs: Any, table: Any) -> str:
+    own = (each for each in externs if each.direct_table_id == table.preamble.id)
+    return next((each.preamble.name or table.preamble.name for each in own), "")
 
 
 def _profile(profile: Any, tables: list[Table]) -> Profile:

@@ -157,9 +157,18 @@ class Table:
     has_priorities: bool
     profile: str
     """The name of its action profile or selector, if it has one."""
-    has_counters: bool
-    has_meters: bool
+    direct_counter: str
+    """Like the next, a full name, or empty."""
+    direct_meter: str
     has_timeouts: bool
+
+    @property
+    def has_counters(self) -> bool:
+        return bool(self.direct_counter)
+
+    @property
+    def has_meters(self) -> bool:
+        return bool(self.direct_meter)
 
     def canonical_key(self, entry: Keyed) -> tuple[Match, ...]:
         """The entry's key. An empty key, which names the default entry, stays empty."""

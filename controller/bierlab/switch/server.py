@@ -62,7 +62,13 @@ def main(argv: list[str]) -> None:
         raise BadInput("the CPU port is the drop port, so no packet would reach it; move either")
     if options.datapath == "ebpf" and (obstacle := why_not_ebpf()):
         raise BadInput(f"{obstacle}; use --datapath user")
-    settings = Settings(_interfaces(options), options.datapath, options.cpu_port, options.drop_port)
+    settings = Settings(
+        _interfaces(options),
+        options.datapath,
+        options.cpu_port,
+        options.drop_port,
+        options.queue_depths,
+    )
     datapath = Datapath(settings, _say)
     bmv2_json = read_text(options.program, MAX_JSON_BYTES) if options.program else ""
     service = Service(options.device_id, datapath, bmv2_json)
@@ -117,6 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--cpu-port", type=_port, metavar="PORT", help="the port of packet-in and packet-out")
     add("--drop-port", type=_port, default=DEFAULT_DROP_PORT, metavar="PORT", help="default 511")
+    add("--queue-depths", action="store_true", help="show the program each interface's qdisc")
     add("--grpc-server-addr", default=DEFAULT_ADDRESS, metavar="ADDR", help="default %(default)s")
     add("--grpc-server-ssl", action="store_true", help="serve TLS")
     add("--grpc-server-cert", type=Path, metavar="PEM", help="the server's certificate")

@@ -42,10 +42,9 @@ def launch(
 
     Returns when all have ended well. If one fails, the rest are stopped and RunFailed names it.
     """
-    from bierlab.backends.lab.emulation.nodes import interface_names  # Mininet is slow to import.
     from bierlab.topology.graph import Port
 
-    topology, interfaces = lab.topology, interface_names(lab.topology)
+    topology, interfaces = lab.topology, lab.rpc.emulation.interfaces()
     chosen = topology.hosts if hosts is None else [topology.host(name) for name in hosts]
     if not 0 < len(chosen) == len(set(chosen)):
         raise BadInput("name one host or more, and each only once")

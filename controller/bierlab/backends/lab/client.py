@@ -26,8 +26,12 @@ if TYPE_CHECKING:
     from bierlab.backends.events import Event
     from bierlab.backends.lab.caller.watch import Watch
     from bierlab.backends.network import Hop
+    from bierlab.control.apps.app import App
+    from bierlab.control.apps.journey import Journey
+    from bierlab.control.apps.loading import AllEntries, Programs
+    from bierlab.control.apps.p4switch import P4Switch
     from bierlab.control.describe import SwitchTables
-    from bierlab.program import P4Program
+    from bierlab.control.p4runtime import P4RuntimeDevice
     from bierlab.topology.graph import Topology
 
 _ENTER = "bierlab.backends.lab.caller.enter"
@@ -50,19 +54,32 @@ class Lab:
     @classmethod
     def start(
         cls: type[_Lab],
-        topology: Topology | str | Path,
+        topology: App | Topology | str | Path,
         backend: str = "auto",
         *,
         name: str | None = None,
-        program: P4Program | None = None,
+        program: Programs = None,
+        entries: AllEntries = None,
+        cpu_port: int | None = None,
         pcap_dir: Path | None = None,
+        log_dir: Path | None = None,
     ) -> _Lab:
-        """Start a lab and return once it forwards. One without a name ends with this process."""
+        """Start a lab and return once it forwards. One without a name ends with this process.
+
+        `program` and `entries` are those of `load_app`, whose result may be given instead.
+        """
+        from bierlab.control.apps.app import App
+        from bierlab.control.apps.loading import load_app
+
         if name is None:
             name = f"{channel.PRIVATE_PREFIX}{os.getpid()}-{os.urandom(4).hex()}"
         elif name.startswith(channel.PRIVATE_PREFIX):
             raise BadInput(f"bad lab name {name!r}; begin it with a letter or a digit")
-        spec = launch.specify(name, topology, backend, program, pcap_dir)
+        if isinstance(topology, App) and (program or entries):
+            raise BadInput("an App has its programs and entries; give those to `load_app`")
+        app = topology if isinstance(topology, App) else load_app(topology, program, entries)
+        app = app if cpu_port is None else app.with_cpu_port(cpu_port)
+        spec = launch.specify(name, app, backend, pcap_dir, log_dir)
         return cls(name, launch.start(spec))
 
     @classmethod
@@ -137,9 +154,32 @@ class Lab:
             self.inject(host, [frame])
             return [Hop(arc.src.node, arc.dst.node, seen) for arc, seen, _ in watch.until_quiet()]
 
-    def tables(self, switch: str) -> SwitchTables:
-        """What a switch holds now, with names for bits and ports, and its drops by reason."""
-        return self.rpc.controller.tables(switch)
+    def explain(self, host: str, frame: bytes) -> Journey:
+        """What each switch would do with a frame from a host, and why. Nothing is sent."""
+        from bierlab.backends.lab.caller import explaining
+
+        return explaining.explain(self.rpc, host, bytes(frame))
+
+    def tables(
+        self, switch: str, names: Sequence[str] = (), *, everything: bool = False
+    ) -> SwitchTables:
+        """What a switch holds now, or just these of its tables and externs.
+
+        BIER's own are summed up with names for bits and ports and, with `everything`, also raw.
+        """
+        return self.rpc.controller.tables(switch, list(names), everything)
+
+    def switch(self, name: str) -> P4Switch:
+        """To read and change its tables, groups, counters, meters and registers."""
+        from bierlab.backends.lab.caller import device
+
+        return device.p4_switch(self.rpc, name)
+
+    def connect(self, switch: str) -> P4RuntimeDevice:
+        """Become a switch's primary controller, from a script that `bierlab controller` runs."""
+        from bierlab.backends.lab.caller import device
+
+        return device.connect(self.rpc, switch)
 
     # Hosts
 

@@ -105,8 +105,8 @@ def _observe(lab: Lab, probe: Probe, text: bytes, count: int) -> tuple[list[str]
     receivers, frames = lab.rpc.controller.probe_frames(probe, text + b" " + mark)
     arrivals: list[Arrival] = []
     with lab.watch(mark) as watch:
-        for _ in range(count):
-            lab.inject(probe.source, frames)
+        for frame in frames * count:
+            lab.inject(probe.source, [frame])
             arrivals += watch.until_quiet()
     return receivers, arrivals
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from bierlab.backends.lab.system.cpu import CpuTime
-    from bierlab.program import P4Program
+    from bierlab.control.apps.app import App
     from bierlab.slots import Slots
+    from bierlab.switch.entries import Update
     from bierlab.topology.graph import Topology
 
 BACKENDS = ("bmv2", "builtin")
@@ -33,8 +34,10 @@ class Spec(NamedTuple):
     name: str
     topology: Topology
     backend: str
-    program: P4Program
+    app: App
+    """Its own topology lacks the links' defaults, and today's circuits."""
     pcap_dir: Path | None
+    log_dir: Path | None
 
 
 class Identity(NamedTuple):
@@ -83,6 +86,15 @@ class LinkStatus(NamedTuple):
     loss: float
 
 
+class ProgramStatus(NamedTuple):
+    source: str
+    entries: int
+    """Those that a restart brings back."""
+    address: str
+    """Of its P4Runtime server, as seen from inside the lab."""
+    device_id: int
+
+
 class Status(NamedTuple):
     name: str
     topology: str
@@ -102,6 +114,14 @@ class Status(NamedTuple):
     deaths: list[str]
     interfaces: list[str]
     """What is wrong with each that someone has taken down or deleted."""
+    programs: dict[str, ProgramStatus]
+    """Of the switches that run a user's own program."""
+
+
+class Written(NamedTuple):
+    taken: list[Update]
+    refused: dict[int, str]
+    """Why, by the update's index."""
 
 
 class Darkened(NamedTuple):

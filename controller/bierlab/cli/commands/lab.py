@@ -1,4 +1,4 @@
-"""A lab that stays up: `up`, `down`, `status`, `exec`, `prompt`, `shell`, `tables`, `restart`."""
+"""A lab that stays up: starting it, looking at it, and running things in it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from bierlab.cli.lab_options import Json, Name, attach, host_names, print_json
+from bierlab.cli.lab_options import P4, Entries, Json, Name, attach, host_names, load, print_json
 
 app = typer.Typer()
 
@@ -19,28 +19,30 @@ def up(
     link_rate: Annotated[str | None, Option(help="Such as 20Mbit.")] = None,
     link_delay: Annotated[str | None, Option(help="Such as 1ms.")] = None,
     loss: Annotated[str | None, Option(help="For each link and direction, such as 1%.")] = None,
-    p4: Annotated[Path | None, Option("--p4", help="Run your own edit of the P4 program.")] = None,
+    p4: P4 = None,
+    entries: Entries = None,
+    cpu_port: Annotated[int | None, Option(help="For packet-in and packet-out.")] = None,
+    log: Annotated[Path | None, Option(help="Have BMv2 write its logs into this folder.")] = None,
     pcap: Annotated[Path | None, Option(help="Capture each link into this folder.")] = None,
 ) -> None:
     """Start a lab that stays up until `bierlab down`. Returns once it forwards."""
     from bierlab.backends.defaults import LINK_DEFAULTS
-    from bierlab.backends.lab.caller.launch import choose_backend
+    from bierlab.backends.lab.caller.launch import choose_for
     from bierlab.backends.lab.client import Lab
     from bierlab.cli.lab_text import status_text
     from bierlab.errors import BadInput
-    from bierlab.program import compile_p4
     from bierlab.topology.link_options import with_link_options
-    from bierlab.topology.load import load_topology
 
-    topology = load_topology(topo)
-    chosen, why = choose_backend(topology, backend)
+    loaded = load(topo, p4, entries)
+    loaded = loaded if cpu_port is None else loaded.with_cpu_port(cpu_port)
+    topology, (chosen, why) = loaded.topology, choose_for(loaded, backend, logs=bool(log))
     if defaults := LINK_DEFAULTS.get(chosen):
         topology = with_link_options(topology, defaults.on(topology), link_rate, link_delay, loss)
     elif link_rate or link_delay or loss:
         raise BadInput("cannot shape links whose switches run elsewhere; leave those options out")
-    program = compile_p4(p4) if p4 else None
     print(f"back end: {chosen} ({why})", flush=True)
-    lab = Lab.start(topology, chosen, name=name, program=program, pcap_dir=pcap)
+    loaded = loaded._replace(topology=topology)
+    lab = Lab.start(loaded, chosen, name=name, pcap_dir=pcap, log_dir=log)
     print(status_text(lab.status()))
 
 
@@ -113,12 +115,30 @@ def shell(
     raise typer.Exit(interactive.shell(attach(name), switch, write=write))
 
 
+@app.command(context_settings={"ignore_unknown_options": True})
+def controller(
+    script: Annotated[Path, Argument(metavar="SCRIPT.py")],
+    arguments: Annotated[list[str] | None, Argument(metavar="[-- ARGUMENTS...]")] = None,
+    name: Name = None,
+) -> None:
+    """Run your own P4Runtime controller where it can reach the lab's switches."""
+    from bierlab.backends.lab.terminal import interactive
+
+    raise typer.Exit(interactive.controller(attach(name), script, arguments or []))
+
+
 @app.command()
-def tables(switch: str, name: Name = None, as_json: Json = False) -> None:
-    """A switch's forwarding tables, with host names for bits, and its drop counters."""
+def tables(
+    switch: str,
+    only: Annotated[list[str] | None, Argument(metavar="[NAME...]", help="Just these.")] = None,
+    everything: Annotated[bool, Option("--all", help="Also BIER's own tables, raw.")] = False,
+    name: Name = None,
+    as_json: Json = False,
+) -> None:
+    """What a switch holds: tables, groups, counters, meters, registers, and drops."""
     from bierlab.cli.lab_text import tables_text
 
-    found = attach(name).tables(switch)
+    found = attach(name).tables(switch, only or (), everything=everything)
     if as_json:
         print_json(found)
     else:

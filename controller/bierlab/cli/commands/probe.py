@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from bierlab.cli.lab_options import Json, Name, attach, host_names, print_json
+from bierlab.cli.lab_options import P4, Entries, Json, Name, attach, host_names, load, print_json
 from bierlab.columns import columns
-from bierlab.errors import RunFailed
+from bierlab.errors import BadInput, RunFailed
 
 if TYPE_CHECKING:
     from bierlab.backends.lab.probe import Delivery
@@ -61,6 +61,13 @@ def trace(
     sub_domain: SubDomain = 0,
     te: Te = False,
     ttl: Ttl = 64,
+    explain: Annotated[
+        bool, Option("--explain", help="Send nothing, and say what each switch would do, and why.")
+    ] = False,
+    frame: Annotated[str | None, Option(metavar="HEX", help="Explain this Ethernet frame.")] = None,
+    topo: Annotated[str | None, Option(help="Explain on this topology, with no lab.")] = None,
+    p4: P4 = None,
+    entries: Entries = None,
     name: Name = None,
     as_json: Json = False,
 ) -> None:
@@ -69,6 +76,17 @@ def trace(
     from bierlab.cli.lab_text import tree_text
 
     wanted = probe.Probe(source, host_names(receivers), entropy, bsl, sub_domain, te, ttl)
+    if name if topo else p4 or entries:
+        raise BadInput("give either a lab, or --topo with its --p4 and --entries")
+    if frame is not None and wanted != probe.Probe(source, wanted.receivers):
+        raise BadInput("--frame is the whole packet; leave out the options that build one")
+    if explain or topo or frame is not None:
+        from bierlab.cli import explaining
+
+        explaining.explain(
+            load(topo, p4, entries) if topo else attach(name), wanted, frame, as_json
+        )
+        return
     delivery = probe.trace(attach(name), wanted)
     _conclude(delivery, tree_text(source, delivery.crossings), as_json)
 

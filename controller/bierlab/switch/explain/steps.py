@@ -25,18 +25,25 @@ class Step:
     in_action: bool = False
     """Whether a statement belongs to the last action, rather than to an `apply` block."""
 
-    def __str__(self) -> str:
+    @property
+    def title(self) -> str:
         values = ", ".join(f"{name}={number(value)}" for name, value in self.values.items())
-        text = {
+        return {
             "state": f"state {self.name}",
             "if": f"if ({self.name})",
             "table": f"table {self.name} [{values}]",
             "action": f"action {self.name}({values})",
             "drop": f"dropped: {self.name}",
         }.get(self.kind, self.name)
+
+    @property
+    def results(self) -> str:
         changes = (f"{name} {number(a)} -> {number(b)}" for name, (a, b) in self.changes.items())
-        results = ", ".join(filter(None, (self.outcome, *changes)))
-        return text + f"  => {results}" * bool(results) + f"  ({self.source})" * bool(self.source)
+        return ", ".join(filter(None, (self.outcome, *changes)))
+
+    def __str__(self) -> str:
+        results = f"  => {self.results}" * bool(self.results)
+        return self.title + results + f"  ({self.source})" * bool(self.source)
 
 
 @dataclass(frozen=True)

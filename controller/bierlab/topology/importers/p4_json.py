@@ -1,17 +1,21 @@
 """The p4lang tutorials' topology.json, and the p4app.json of p4-utils and of p4lang's p4app.
 
-Only the graph, addresses and link settings are taken. Commands in these files are never run.
+Commands in these files are never run. p4_setup.py reads those that set routes and neighbours.
 """
 
 import re
+from collections.abc import Mapping
+from ipaddress import IPv4Address
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
 from bierlab.documents import Place, at, natural_key, validate
 from bierlab.errors import BadInput
-from bierlab.topology.importers import Translation, not_used
+from bierlab.topology.builder import default_host
+from bierlab.topology.importers import Translation, not_used, p4_setup, p4_utils
 from bierlab.topology.importers.own_switches import give_own_switches
+from bierlab.topology.importers.p4_setup import HostSetup, Setup
 
 _LINK_KEYS = {"bw", "delay", "loss", "port1", "port2"}
 
@@ -54,25 +58,116 @@ def _has_links(section: Any) -> bool:
 
 def translate(data: Any, place: Place) -> Translation:
     """Places in errors start from the graph. Links keep their order, and so their places."""
-    unused = []
-    for step in place:
-        unused += [key for key in data if key != step]
-        data = data[step]
-    graph = _p4app_graph(data) if "targets" in place else validate(data, _Graph)
-    # JSON objects have no order, so ranks follow the names.
-    hosts = {name: {"name": name} for name in sorted(graph.hosts, key=natural_key)}
-    switches = sorted([*graph.switches, *graph.routers], key=natural_key)
-    nodes, links = {*hosts, *switches}, []
-    for index, link in enumerate(graph.links):
-        with at("links", index):
-            settings = _settings(link, graph.default)
-            links.append(_link(link, settings, nodes))
-        unused += _take_addresses(links[-1]["ends"], settings, hosts)
-    for name, own in [*graph.hosts.items(), *graph.switches.items(), *graph.routers.items()]:
-        unused += [key for key in own if not _take_address(hosts.get(name), key, own[key])]
-    switches += give_own_switches({host: f"{host}-sw" for host in hosts}, links)
-    notes = not_used([*unused, *(graph.model_extra or ())])
-    return Translation({"hosts": [*hosts.values()], "switches": switches, "links": links}, notes)
+    return Reader(data, place).translation()
+
+
+class Reader:
+    """Each step takes the keys that it uses, and `translation` names those that are left."""
+
+    def __init__(self, data: Any, place: Place) -> None:
+        self._is_p4_utils, self._is_p4app = place == ("topology",), "targets" in place
+        self._outer: dict[str, Any] = {}
+        for step in place:
+            self._outer |= {key: value for key, value in data.items() if key != step}
+            data = data[step]
+        self._graph = graph = _p4app_graph(data) if self._is_p4app else validate(data, _Graph)
+        self._options = dict(graph.model_extra or {})
+        # JSON objects have no order, so ranks follow the names.
+        self._hosts = {name: {"name": name} for name in sorted(graph.hosts, key=natural_key)}
+        self._switches = sorted([*graph.switches, *graph.routers], key=natural_key)
+        self._gateways: dict[str, IPv4Address] = {}
+        self._not_run: list[str] = []
+        self._read_links()
+        for name, own in graph.hosts.items():
+            for key in [key for key in own if _take_address(self._hosts[name], key, own[key])]:
+                del own[key]
+        if self._is_p4_utils:
+            p4_utils.number_ports(self._links, self._switches)
+            self._assign_addresses()
+
+    def _read_links(self) -> None:
+        nodes = {*self._hosts, *self._switches}
+        self._links: list[dict[str, Any]] = []
+        self._link_settings: list[dict[str, Any]] = []
+        self._switch_of: dict[str, str] = {}
+        for index, link in enumerate(self._graph.links):
+            with at("links", index):
+                settings = _settings(link, self._graph.default)
+                self._links.append(_link(link, settings, nodes))
+            ends = [end.partition(":")[0] for end in self._links[-1]["ends"]]
+            left = _take_addresses(ends, settings, self._hosts)
+            self._link_settings.append({key: settings[key] for key in left})
+            for host, switch in ends, ends[::-1]:
+                if host in self._hosts and switch in self._switches:
+                    self._switch_of.setdefault(host, switch)
+
+    def _assign_addresses(self) -> None:
+        with at("assignment_strategy"):
+            strategy = self._options.pop("assignment_strategy", None) or "manual"
+            assigned = p4_utils.assign(strategy, self._switch_of, self._switches)
+        for name, (address, gateway) in assigned.items():
+            self._hosts[name] |= {"ip": str(address), "mac": p4_utils.mac_for(address.ip)}
+            self._gateways |= {name: gateway} if gateway else {}
+
+    def translation(self) -> Translation:
+        graph, links = self._graph, [dict(link) for link in self._links]
+        own = give_own_switches({host: f"{host}-sw" for host in self._hosts}, links)
+        nodes = [*graph.hosts.values(), *graph.switches.values(), *graph.routers.values()]
+        left = [self._outer, self._options, *self._link_settings, *nodes]
+        notes = [*not_used(key for keys in left for key in keys), *self._not_run]
+        data = {"hosts": [*self._hosts.values()], "switches": self._switches + own, "links": links}
+        return Translation(data, notes)
+
+    def take_setup(self) -> Setup:
+        """What a lab needs to run the file's own programs."""
+        if self._is_p4app:
+            return Setup()
+        program, switches = self._outer.pop("p4_src", None), {}
+        for name, own in self._graph.switches.items():
+            with at("switches", name):
+                switches[name] = p4_setup.take_switch(own, program)
+        hosts = {}
+        for number, name in enumerate(self._hosts, 1):
+            with at("hosts", name):
+                hosts[name] = self._take_host(name, number)
+        if self._is_p4_utils:
+            self._fill_neighbours(hosts)
+        base = Setup() if self._is_p4_utils else p4_setup.TUTORIALS
+        return base._replace(hosts=hosts, switches=switches)
+
+    def _take_host(self, name: str, number: int) -> HostSetup:
+        own, address = self._graph.hosts[name], self._address(name, number, "ip")
+        interface = f"{name}-eth0" if self._is_p4_utils else "eth0"
+        host = HostSetup(interface, p4_setup.interface_address(address))
+        commands = own.pop("commands", None) or []
+        commands = list(commands) if isinstance(commands, list) else [commands]
+        route = own.pop("defaultRoute", None)
+        if route := f"via {self._gateways[name]}" if name in self._gateways else route:
+            commands.append(f"ip route add default {route}")
+        self._not_run += [f"not run on {name}: {c!r}" for c in commands if not host.take_command(c)]
+        return host
+
+    def _address(self, name: str, number: int, kind: str) -> str:
+        return self._hosts[name].get(kind) or str(getattr(default_host(name, number), kind))
+
+    def _fill_neighbours(self, hosts: Mapping[str, HostSetup]) -> None:
+        """p4-utils tells each host of its gateway, and of the other hosts in its subnet."""
+        default = self._graph.default
+        for settings in self._link_settings:
+            for key in ("auto_arp_tables", "auto_gw_arp", "sw_ip1", "sw_ip2"):
+                settings.pop(key, None)
+        self._options.pop("auto_gw_arp", None)
+        macs = {
+            host.address.ip: self._address(name, number, "mac")
+            for number, (name, host) in enumerate(hosts.items(), 1)
+        }
+        for host in hosts.values():
+            own, subnet = host.address.ip, host.address.network
+            if default.get("auto_gw_arp", True):
+                gateways = (route.via for route in host.routes if route.via)
+                host.neighbours |= dict.fromkeys(gateways, p4_utils.mac_for(own, of_switch=True))
+            if default.get("auto_arp_tables", True):
+                host.neighbours |= {ip: macs[ip] for ip in macs if ip != own and ip in subnet}
 
 
 def _p4app_graph(target: dict[str, Any]) -> _Graph:
@@ -134,8 +229,7 @@ def _take_addresses(
         theirs
         for side, end in enumerate(ends, 1)
         for theirs, ours in ((f"params{side}.ip", "ip"), (f"addr{side}", "mac"))
-        if theirs in settings
-        and _take_address(hosts.get(end.partition(":")[0]), ours, settings[theirs])
+        if theirs in settings and _take_address(hosts.get(end), ours, settings[theirs])
     }
     return list(settings.keys() - _LINK_KEYS - taken)
 

@@ -20,7 +20,7 @@ from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
 from bierlab.units import format_rate
 
 if TYPE_CHECKING:
-    from bierlab.program import P4Program
+    from bierlab.control.apps.app import App
     from bierlab.topology.graph import Topology
 
 _START_TIMEOUT_S, _STOP_TIMEOUT_S = 90, 10
@@ -28,26 +28,16 @@ _MOST_NODES = 1024
 _SLOWEST_BPS, _FASTEST_BPS = 10e3, 10e12
 
 
-def specify(
-    name: str,
-    topology: Topology | str | Path,
-    backend: str,
-    program: P4Program | None,
-    pcap_dir: Path | None,
-) -> Spec:
+def specify(name: str, app: App, backend: str, pcap_dir: Path | None, log_dir: Path | None) -> Spec:
     """Fill in the defaults, and refuse what cannot run before anything starts."""
     from bierlab.backends.defaults import LINK_DEFAULTS
     from bierlab.backends.pcap import check_folder
-    from bierlab.program import shipped
 
     channel.address(name)
-    if isinstance(topology, str | Path):
-        from bierlab.topology.load import load_topology
-
-        topology = load_topology(topology)
+    topology = app.topology
     if any(switch.name == CONTROLLER for switch in topology.switches):
         raise BadInput(f"a lab keeps the name {CONTROLLER!r} for itself; rename that switch")
-    backend, _ = choose_backend(topology, backend)
+    backend, _ = choose_for(app, backend, logs=bool(log_dir))
     if backend != REMOTE:
         if (nodes := len(topology.hosts) + len(topology.switches)) > _MOST_NODES:
             raise BadInput(f"a lab holds {_MOST_NODES} nodes, not {nodes}; use --backend sim")
@@ -57,7 +47,36 @@ def specify(
         if backend == REMOTE:
             raise BadInput("cannot capture links whose switches run elsewhere; leave --pcap out")
         check_folder(pcap_dir := Path(pcap_dir).absolute())
-    return Spec(name, topology, backend, program or shipped(), pcap_dir)
+    return Spec(name, topology, backend, app, pcap_dir, log_dir and _log_folder(Path(log_dir)))
+
+
+def _log_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot create {folder}: {error.strerror}") from None
+    if not os.access(folder, os.W_OK):
+        raise BadInput(f"no permission to write logs in {folder}")
+    return folder.absolute()
+
+
+def choose_for(app: App, wanted: str, *, logs: bool = False) -> tuple[str, str]:
+    """As `choose_backend`, for an app that may need one kind of switch."""
+    from bierlab.switch.entries import RegisterCell, ValueSet
+
+    ledgers = [each.ledger for each in app.switches.values()]
+    chosen, why = choose_backend(app.topology, wanted)
+    beyond_bmv2 = any(each.fetch(RegisterCell) or each.fetch(ValueSet) for each in ledgers)
+    if beyond_bmv2 and (wanted, chosen) == ("auto", "bmv2"):
+        chosen, why = "builtin", "BMv2 serves no registers or value sets over P4Runtime"
+    if logs and chosen != "bmv2":
+        raise BadInput("only a lab's own BMv2 writes a log; `bierlab trace --explain` tells more")
+    for name, own in app.setup.switches.items():
+        if own.priority_queues > 1 and chosen == "builtin":
+            raise BadInput(f"{name} has priority queues, which the built-in switch lacks; use BMv2")
+        if own.cpu_port and any(arc.src == (name, own.cpu_port) for arc in app.topology.arcs):
+            raise BadInput(f"port {own.cpu_port} of {name} has a link, so it cannot be the CPU's")
+    return chosen, why
 
 
 def _check_rates(topology: Topology) -> None:
@@ -106,30 +125,43 @@ def start(spec: Spec) -> subprocess.Popen[bytes]:
         try:
             _await_ready(ours, spec, descriptors, log)
         except BaseException:
+            first = _first_process(spec.name)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+            if first:  # It holds the name until it has gone.
+                _end(*first)
             raise
         return process
 
 
 def stop(name: str) -> None:
     """Stop a lab, even one that no longer answers."""
-    try:
-        with channel.connect(name) as connection:
-            first_pid = channel.peer(connection).pid
-            ended = linux.pidfd(first_pid)
-    except (ConnectionError, ProcessLookupError):
+    if (first := _first_process(name)) is None:
         return
     try:
         Stubs(name, _STOP_TIMEOUT_S).supervisor.finish()
     except RunFailed as failure:
         raise RunFailed(f"the lab is down, but not cleanly: {failure}") from None
     finally:
-        with suppress(ProcessLookupError):
-            os.kill(first_pid, signal.SIGKILL)
-        linux.readable([ended])
-        os.close(ended)
+        _end(*first)
+
+
+def _first_process(name: str) -> tuple[int, int] | None:
+    """Its id, and a descriptor that is readable once it has ended."""
+    try:
+        with channel.connect(name) as connection:
+            pid = channel.peer(connection).pid
+            return pid, linux.pidfd(pid)
+    except (ConnectionError, ProcessLookupError):
+        return None
+
+
+def _end(pid: int, ended: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
+    linux.readable([ended])
+    os.close(ended)
 
 
 def _claim(name: str) -> socket.socket:

@@ -1,4 +1,4 @@
-"""The controller's process: the Controller, its connections, and the probes' frames."""
+"""The controller's process: a built-in app's Controller, and the probes' frames."""
 
 import time
 from collections import Counter
@@ -8,49 +8,46 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 from bierlab.backends.lab.controller import probe_frames
-from bierlab.backends.lab.controller.accounting import with_accounting
+from bierlab.backends.lab.controller.accounting import COUNTER
+from bierlab.backends.lab.controller.connections import AT_ONCE, Connections
 from bierlab.backends.lab.controller.losses import Losses, cells_for
 from bierlab.backends.lab.rpc.interfaces import ControllerAdminApi
 from bierlab.backends.lab.spec import LOST_ON_LINK, REMOTE, Bits, Probe, Spec
+from bierlab.control.apps import contents
+from bierlab.control.apps.built_in import BUILT_IN
+from bierlab.control.apps.p4switch import P4Switch
 from bierlab.control.controller import Controller
 from bierlab.control.describe import SwitchTables
-from bierlab.control.device import Device
-from bierlab.control.p4runtime import P4RuntimeDevice
-from bierlab.control.wanted import check_fits
-from bierlab.errors import RunFailed
+from bierlab.control.device import Absent, Device
+from bierlab.control.encoding import codec_of
+from bierlab.errors import BadInput, RunFailed
 from bierlab.routing.trees import RunTables
-from bierlab.switch.entries import Entry, Update
 from bierlab.topology.graph import Link, Remote, Topology
 
 _POLL_EVERY_S = 1
-_CONNECTIONS_AT_ONCE = 32
 
 
-class _Absent:
-    """Stands in for a switch that does not answer, so that changes still reach the others."""
-
-    def __init__(self, switch: str) -> None:
-        self._switch = switch
-
-    def write(self, updates: Iterable[Update]) -> None:
-        pass
-
-    def read(self) -> list[Entry]:
-        return []
-
-    def counter(self, name: str) -> dict[int, tuple[int, int]]:
-        raise RunFailed(f"switch {self._switch} does not answer; see `bierlab status`")
-
-
-class Control(ControllerAdminApi):
+class Control(Connections, ControllerAdminApi):
     def __init__(self) -> None:
+        super().__init__()
         self._elsewhere = False
         self._poll_at_s = 0.0
         self._losses: Losses | None = None
-        self._connected: dict[str, P4RuntimeDevice] = {}
+        self._built_in: Controller | None = None
+        """None if every switch runs a user's own program."""
 
-    def check(self, topology: Topology) -> None:
-        check_fits(topology)
+    @property
+    def _controller(self) -> Controller:
+        if self._built_in is None:
+            raise BadInput(
+                "that needs BIER, and this lab runs your own program; "
+                "use its hosts with `bierlab exec`, and its switches with `bierlab table`"
+            )
+        return self._built_in
+
+    def check(self, spec: Spec) -> None:
+        if spec.app.built_in:
+            BUILT_IN[spec.app.built_in].check_fits(spec.topology)
 
     def start(
         self,
@@ -60,25 +57,29 @@ class Control(ControllerAdminApi):
         for_runs: RunTables,
         first: bool,
     ) -> None:
-        self._remotes, self._program = remotes, spec.program
-        self._elsewhere = spec.backend == REMOTE
-        if spec.backend != "builtin":  # It has no egress queue, and its links count their losses.
-            cells = cells_for(spec.topology)
-            self._program = with_accounting(spec.program, cells)
-            self._losses = Losses(cells, self._connected)
-        with ThreadPoolExecutor(_CONNECTIONS_AT_ONCE) as pool:
-            list(pool.map(self._connect if first else self._try_to_connect, remotes))
-        self._controller = Controller(spec.topology, self._devices(), down=down, for_runs=for_runs)
-        self._controller.reconcile()
+        self._app, self._elsewhere = spec.app, spec.backend == REMOTE
+        # The built-in switch has no egress queue, and its links count their losses.
+        counted = spec.app.built_in and spec.backend != "builtin"
+        cells = cells_for(spec.topology) if counted else None
+        self._connect_all(spec, remotes, cells, first)
+        self._losses = Losses(cells, self._connected) if cells else None
+        self._reconcile(spec.topology, down, for_runs)
         self._watch_links(remotes)
+
+    def _reconcile(self, topology: Topology, down: Iterable[Link], for_runs: RunTables) -> None:
+        if self._app.built_in:
+            make = BUILT_IN[self._app.built_in].controller
+            self._built_in = make(topology, self._devices(), down=down, for_runs=for_runs)
+            self._built_in.reconcile()
 
     def refill(self, switch: str) -> None:
         self._disconnect(switch)
         try:
             self._connect(switch)
         finally:
-            with self._recovering():
-                self._controller.set_device(switch, self._devices()[switch])
+            if self._built_in:
+                with self._recovering():
+                    self._built_in.set_device(switch, self._devices()[switch])
 
     def until_asked(self, requests: Connection) -> None:
         """No one tells us when a switch that runs elsewhere restarts, so ask each in turn."""
@@ -95,16 +96,27 @@ class Control(ControllerAdminApi):
                 )
             self._poll_at_s = time.monotonic() + _POLL_EVERY_S
 
-    def lost(self) -> list[str]:
-        return [switch for switch in self._remotes if switch not in self._connected]
-
     def _watch_links(self, switches: Iterable[str]) -> None:
         """A lab's own links count what they lose."""
         if self._losses and self._elsewhere:
             ends, arcs = set(switches), self._controller.topology.arcs
             self._losses.watch(arc for arc in arcs if ends & {arc.src.node, arc.dst.node})
 
-    def tables(self, switch: str) -> SwitchTables:
+    def tables(self, switch: str, names: Sequence[str], everything: bool) -> SwitchTables:
+        schema, app = self.schema(switch), self._apps[switch].built_in
+        tables = SwitchTables(switch=switch, bift=[], ports=[], groups=[], drops={}, sections=[])
+        parts = contents.named_parts(schema, names) or contents.parts(schema)
+        if app and not names:
+            tables = self._summary(switch)
+            usual = [] if everything else contents.parts(codec_of(BUILT_IN[app].program()).schema)
+            parts = [part for part in parts if part not in usual and part.name != COUNTER]
+        reader = P4Switch(self._device(switch), schema)
+        tables["sections"] = [
+            contents.section(reader, part, self._lack(part.kind)) for part in parts
+        ]
+        return tables
+
+    def _summary(self, switch: str) -> SwitchTables:
         tables = self._controller.tables(switch)
         if losses := self._losses:
             lost = {f"{LOST_ON_LINK}{peer}": n for peer, n in losses.on_links(switch).items()}
@@ -119,22 +131,24 @@ class Control(ControllerAdminApi):
                 if self._losses:
                     found[switch] = self._losses.in_queues(switch, known.get(switch, 0))
 
-        with ThreadPoolExecutor(_CONNECTIONS_AT_ONCE) as pool:
-            list(pool.map(read, list(self._connected)))
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(read, self._managed()))
         return found
 
     def drops(self) -> dict[str, dict[str, int]]:
         found = {}
-        for switch in self._connected:
+        for switch in self._managed():
             with suppress(RunFailed):
                 found[switch] = self._controller.drops(switch)
         return found
 
     def prepare(self, topology: Topology) -> None:
-        self._controller.prepare(topology)
+        if self._built_in:
+            self._built_in.prepare(topology)
 
     def set_topology(self, topology: Topology) -> None:
-        self._controller.set_topology(topology)
+        if self._built_in:
+            self._built_in.set_topology(topology)
 
     def set_run_tables(self, tables: RunTables) -> RunTables:
         with self._recovering():
@@ -150,30 +164,36 @@ class Control(ControllerAdminApi):
             self._controller.remove_group(address)
 
     def fail(self, links: Collection[Link], backups: bool) -> None:
+        if self._built_in is None:
+            return
         self._controller.down |= set(links)
         for link in links if backups else ():
             with self._recovering():
                 self._controller.fail_over(link)
 
     def mend(self, links: Collection[Link]) -> None:
-        self._controller.down -= set(links)
+        if self._built_in:
+            self._built_in.down -= set(links)
 
     def reconverge(self) -> list[str]:
-        with self._recovering():
-            self._controller.reconverge()
+        if self._built_in:
+            with self._recovering():
+                self._built_in.reconverge()
         return self.unreachable()
 
     def unreachable(self) -> list[str]:
-        return self._controller.unreachable()
+        return self._built_in.unreachable() if self._built_in else []
 
     def probe_frames(self, probe: Probe, payload: bytes) -> tuple[list[str], list[bytes]]:
+        if self._built_in is None:
+            return probe_frames.unicast(self._app, probe, payload)
         return probe_frames.build(self._controller, probe, payload)
 
     def reply_frames(self, probe: Probe, payloads: dict[str, bytes]) -> dict[str, bytes]:
         return probe_frames.replies(self._controller, probe, payloads)
 
     def read_bits(self, frames: Sequence[bytes]) -> list[Bits | None]:
-        return probe_frames.read(self._controller, frames)
+        return probe_frames.read((self._built_in or self._app).topology, frames)
 
     @contextmanager
     def _recovering(self) -> Iterator[None]:
@@ -186,27 +206,12 @@ class Control(ControllerAdminApi):
     def _recover(self) -> None:
         """Go on with the switches that answer, and trust no record of what they hold."""
         self._drop_the_lost()
-        topology, down = self._controller.topology, self._controller.down
-        for_runs = self._controller.for_runs
-        self._controller = Controller(topology, self._devices(), down=down, for_runs=for_runs)
-        self._controller.reconcile()
+        if old := self._built_in:
+            self._reconcile(old.topology, old.down, old.for_runs)
+
+    def _managed(self) -> list[str]:
+        return [switch for switch in self._connected if self._apps[switch].built_in]
 
     def _devices(self) -> dict[str, Device]:
-        return {name: self._connected.get(name) or _Absent(name) for name in self._remotes}
-
-    def _connect(self, switch: str, **patience: float) -> None:
-        self._connected[switch] = P4RuntimeDevice(self._remotes[switch], self._program, **patience)
-
-    def _try_to_connect(self, switch: str) -> None:
-        with suppress(RunFailed):
-            self._connect(switch, timeout_s=0)
-
-    def _disconnect(self, switch: str) -> None:
-        """While the old channel is open, gRPC makes a new one share its back-off."""
-        if device := self._connected.pop(switch, None):
-            device.close()
-
-    def _drop_the_lost(self) -> None:
-        for switch, device in list(self._connected.items()):
-            if not device.is_current():
-                self._disconnect(switch)
+        managed = {name: self._connected[name] for name in self._managed()}
+        return {name: managed.get(name) or Absent(name) for name in self._remotes}

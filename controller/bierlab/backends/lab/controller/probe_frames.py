@@ -8,6 +8,7 @@ from scapy.layers.l2 import Ether
 from scapy.packet import Packet
 
 from bierlab.backends.lab.spec import HOST_MTU, Bits, Probe
+from bierlab.control.apps.app import App
 from bierlab.control.controller import Controller
 from bierlab.control.describe import bit_names
 from bierlab.errors import BadInput, unknown
@@ -43,6 +44,29 @@ def build(controller: Controller, probe: Probe, payload: bytes) -> tuple[list[st
     return receivers, [bytes(_bier(source, probe, *item) / payload) for item in by_si.items()]
 
 
+def unicast(app: App, probe: Probe, payload: bytes) -> tuple[list[str], list[bytes]]:
+    """For a user's own program: a UDP packet to each receiver, as the source's Linux sends it."""
+    if probe != Probe(probe.source, probe.receivers, ttl=probe.ttl, port=probe.port):
+        raise BadInput("--entropy, --bsl, --sub-domain and --te are BIER's; leave them out")
+    topology = app.topology
+    _check(topology, probe, payload)
+    source = topology.host(probe.source)
+    others = [host.name for host in topology.hosts if host != source]
+    receivers, frames = list(dict.fromkeys(probe.receivers)) or others, []
+    for receiver in map(topology.host, receivers):
+        packet = _udp(source, receiver.ip, probe)
+        packet.ttl = probe.ttl
+        ethernet = Ether(src=source.mac, dst=_next_mac(app, source, receiver))
+        frames.append(bytes(ethernet / packet / payload))
+    return receivers, frames
+
+
+def _next_mac(app: App, source: Host, receiver: Host) -> str:
+    if own := app.setup.hosts.get(source.name):
+        return own.neighbours.get(own.next_hop(IPv4Address(receiver.ip)), receiver.mac)
+    return receiver.mac
+
+
 def replies(controller: Controller, probe: Probe, payloads: dict[str, bytes]) -> dict[str, bytes]:
     """The frame with which each of these hosts answers a ping."""
     back = Probe("", (probe.source,), entropy=probe.entropy, bsl=probe.bsl)
@@ -52,9 +76,9 @@ def replies(controller: Controller, probe: Probe, payloads: dict[str, bytes]) ->
     }
 
 
-def read(controller: Controller, frames: Sequence[bytes]) -> list[Bits | None]:
+def read(topology: Topology, frames: Sequence[bytes]) -> list[Bits | None]:
     """Each frame's BIER header, if it has one."""
-    return [_bits(controller.topology, Ether(frame)) for frame in frames]
+    return [_bits(topology, Ether(frame)) for frame in frames]
 
 
 def _bits(topology: Topology, frame: Packet) -> Bits | None:

@@ -25,7 +25,7 @@ class Emulation(EmulationApi):
 
         self.topology = topology = spec.topology
         """The supervisor replaces it when routes move to other circuits."""
-        self.network = Network(topology)
+        self.network = Network(topology, spec.app)
         self.recorder = None
         with deaths.blaming(self.network.shells):
             self.network.wire()
@@ -42,9 +42,8 @@ class Emulation(EmulationApi):
         """The built-in switch waits for one that is down. BMv2 cannot open it."""
         usable = (State.UP,) if self._freezes else (State.UP, State.DOWN)
         states = self.network.monitor.states
-        return {
-            port: name for port, name in self.network.interfaces.items() if states[port] in usable
-        }
+        wired = self.network.interfaces.items()
+        return {p: name for p, name in wired if states[p] in usable} | self.network.cpu_interfaces
 
     def broken_ports(self) -> dict[Port, str]:
         """What is wrong with each port whose interface is not up."""
@@ -92,7 +91,7 @@ class Emulation(EmulationApi):
         return self._optics.light(new)
 
     def queue_drops(self) -> int:
-        return self.network.panel.queue_drops() + self.switches.drops()
+        return self.network.queue_drops() + self.switches.drops()
 
     def counters(self) -> Counters:
         ports = self.network.panel.port_bytes()
@@ -107,7 +106,10 @@ class Emulation(EmulationApi):
         return self.switches.backlogs(switches)
 
     def link_backlogs(self) -> dict[str, Backlog]:
-        return self.network.panel.backlogs()
+        return self.network.backlogs()
+
+    def interfaces(self) -> dict[Port, str]:
+        return self.network.interfaces
 
     def host_pids(self) -> dict[str, int]:
         return self.network.host_pids

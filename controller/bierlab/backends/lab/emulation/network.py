@@ -3,33 +3,41 @@
 import os
 import socket
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
+from typing import Any
 
+from bierlab.backends.lab.emulation import hosts
 from bierlab.backends.lab.emulation.monitor import Monitor, State
 from bierlab.backends.lab.emulation.nodes import Shell, interface_names, prepare_for_shells
-from bierlab.backends.lab.emulation.panel import FRAME_BYTES, Panel
-from bierlab.backends.lab.spec import HOST_MTU, PORT_MTU
+from bierlab.backends.lab.emulation.panel import FRAME_BYTES, Panel, shaper
+from bierlab.backends.lab.spec import PORT_MTU, Backlog
 from bierlab.backends.lab.system import iproute
 from bierlab.backends.lab.system.linux import in_network_of
+from bierlab.control.apps.app import App
 from bierlab.control.ip import MAX_GROUP_ENTRIES
 from bierlab.errors import BadInput
 from bierlab.topology.graph import Host, Port, Topology
 
 _QUEUE_FRAMES = 128
+_BMV2_QUEUE_FRAMES = 64
+"""What may wait inside BMv2, behind a queue at its own interface."""
 _RECEIVE_BUFFER_BYTES = 32 << 20
 _SO_RCVBUFFORCE = 33
 _HOSTS_FILE = Path("/etc/hosts")
 
 
 class Network:
-    def __init__(self, topology: Topology) -> None:
+    def __init__(self, topology: Topology, app: App) -> None:
         _prepare_namespaces(topology)
-        self._topology = topology
-        self.interfaces = interface_names(topology)
-        hosts = [Shell(host.name, f"host {host.name}") for host in topology.hosts]
+        self._topology, self._setup = topology, app.setup
+        self.interfaces = interface_names(topology, app.setup)
+        self.cpu_interfaces: dict[Port, str] = {}
+        self._queueing = {name for name, each in app.switches.items() if each.reads_queue_depth}
+        shells = [Shell(host.name, f"host {host.name}") for host in topology.hosts]
         panel = Shell("panel", "the patch panel")
-        self.shells = {shell.subject: shell for shell in (*hosts, panel)}
-        self.host_pids: dict[str, int] = {shell.name: shell.pid for shell in hosts}
+        self.shells = {shell.subject: shell for shell in (*shells, panel)}
+        self.host_pids: dict[str, int] = {shell.name: shell.pid for shell in shells}
         queue_frames = max(_QUEUE_FRAMES, 2 * len(topology.hosts))
         self.panel = Panel(panel.pid, self.interfaces, queue_frames * FRAME_BYTES)
 
@@ -40,7 +48,9 @@ class Network:
         self.panel.open(topology.arcs)
         if losses := {arc.src: arc.link.loss for arc in topology.arcs if arc.link.loss}:
             self.panel.lose(losses)
+        self._make_cpu_veths()
         self._open_switch_ports()
+        self._queue_at_switches()
         for host in topology.hosts:
             self._configure(host)
         switches = dict.fromkeys((switch.name for switch in topology.switches), os.getpid())
@@ -59,19 +69,51 @@ class Network:
         ]
         iproute.batch("ip", commands)
 
+    def _make_cpu_veths(self) -> None:
+        """As in p4-utils, such a port takes the switch's lowest free number."""
+        for switch in (name for name, own in self._setup.switches.items() if own.cpu_interface):
+            ports = (Port(switch, number) for number in count(1))
+            name = f"{switch}-cpu-eth0"
+            self.cpu_interfaces[next(p for p in ports if p not in self.interfaces)] = name
+            iproute.run("ip", "link", "add", name, "type", "veth", "peer", "name", _far(name))
+
+    def _queue_at_switches(self) -> None:
+        """A program cannot see the panel's queues, so one that looks gets its own before them."""
+        commands = [
+            f"qdisc add dev {self.interfaces[src]} root "
+            + shaper(link.rate_bps or 0, self.panel.queue_bytes)
+            for src, _, link in self._topology.arcs
+            if src.node in self._queueing
+        ]
+        if commands:
+            iproute.batch("tc", commands)
+
+    def queue_drops(self) -> int:
+        return self.panel.queue_drops() + sum(queue["drops"] for queue in self._switch_queues())
+
+    def backlogs(self) -> dict[str, Backlog]:
+        """The queues that hold frames, by interface, counted in frames."""
+        own = {
+            queue["dev"]: Backlog(queue["packets"], queue["qlen"] + _BMV2_QUEUE_FRAMES)
+            for queue in self._switch_queues()
+            if queue["qlen"]
+        }
+        return own | self.panel.backlogs()
+
+    def _switch_queues(self) -> list[dict[str, Any]]:
+        qdiscs = iproute.tc_statistics("qdisc", "show") if self._queueing else []
+        return [qdisc for qdisc in qdiscs if qdisc["kind"] == "tbf"]
+
     def _open_switch_ports(self) -> None:
         names = [name for port, name in self.interfaces.items() if port.node not in self.host_pids]
+        names += [end for name in self.cpu_interfaces.values() for end in (name, _far(name))]
         iproute.disable_offloads(names)
         iproute.batch("ip", [f"link set dev {name} up" for name in ["lo", *names]])
 
     def _configure(self, host: Host) -> None:
         name = self.interfaces[Port(host.name, 0)]
-        commands = [
-            "link set lo up",
-            f"link set dev {name} address {host.mac} mtu {HOST_MTU} arp off up",
-            f"address add {host.ip}/32 dev {name}",
-            *self._route_commands(host),
-        ]
+        own = hosts.address_commands(host, name, self._setup.hosts.get(host.name))
+        commands = [*own, *self._route_commands(host)]
         with in_network_of(self.host_pids[host.name]):
             iproute.disable_offloads([name])
             iproute.allow_memberships(MAX_GROUP_ENTRIES)
@@ -84,12 +126,7 @@ class Network:
 
     def _route_commands(self, host: Host) -> list[str]:
         name = self.interfaces[Port(host.name, 0)]
-        neighbours = [
-            f"neighbour replace {other.ip} lladdr {other.mac} dev {name} nud permanent"
-            for other in self._topology.hosts
-            if other != host
-        ]
-        return [*neighbours, f"route replace default dev {name}"]
+        return hosts.route_commands(self._topology, host, name, self._setup.hosts.get(host.name))
 
     def condition(self, port: Port) -> str:
         return f"the interface {self.interfaces[port]} is {self.monitor.states[port].value}"
@@ -110,6 +147,10 @@ class Network:
         opened = self.host_socket(host, socket.AF_PACKET, socket.SOCK_RAW)
         opened.bind((self.interfaces[port], ethertype))
         return opened
+
+
+def _far(cpu_interface: str) -> str:
+    return f"{cpu_interface[:-1]}1"
 
 
 def _prepare_namespaces(topology: Topology) -> None:

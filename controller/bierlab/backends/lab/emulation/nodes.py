@@ -15,6 +15,7 @@ from mininet.node import Host
 from bierlab.backends.lab.system import deaths, linux
 from bierlab.errors import RunFailed
 from bierlab.topology.graph import Port, Topology
+from bierlab.topology.importers.p4_setup import Setup
 
 _PLAIN_INTERFACE = re.compile(r"[A-Za-z0-9_.-]{1,15}")
 _OPEN_FILES = 8192
@@ -57,11 +58,12 @@ def prepare_for_shells() -> None:
         os.environ.pop(name, None)
 
 
-def interface_names(topology: Topology) -> dict[Port, str]:
+def interface_names(topology: Topology, setup: Setup) -> dict[Port, str]:
     """Mininet's name for each port, such as h1-eth0, where it fits Linux's 15 characters."""
     ports = [port for link in topology.links for port in (link.a, link.b)]
     ports += [port for ocs in topology.optical for port in ocs.ports]
     names = {port: f"{port.node}-eth{port.number}" for port in ports}
+    names |= {Port(name, 0): host.interface for name, host in setup.hosts.items()}
     return {
         port: name if _PLAIN_INTERFACE.fullmatch(name) else f"port{number}"
         for number, (port, name) in enumerate(names.items())

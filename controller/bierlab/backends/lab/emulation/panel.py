@@ -35,6 +35,10 @@ def burst_bytes(rate_bps: float) -> int:
     return max(2 * FRAME_BYTES, round(rate_bps / 8 * _BURST_S))
 
 
+def shaper(rate_bps: float, queue_bytes: int) -> str:
+    return f"tbf rate {round(rate_bps)}bit burst {burst_bytes(rate_bps)} limit {queue_bytes}"
+
+
 class PortBytes(NamedTuple):
     sent: int
     received: int
@@ -78,14 +82,13 @@ class Panel:
 
     def shape_commands(self, arc: Arc) -> list[str]:
         assert arc.link.rate_bps is not None
-        burst = burst_bytes(arc.link.rate_bps)
         qdisc = f"qdisc replace dev {self.jack(arc.dst)}"
-        shaper = f"tbf rate {round(arc.link.rate_bps)}bit burst {burst} limit {self.queue_bytes}"
+        bucket = shaper(arc.link.rate_bps, self.queue_bytes)
         if not arc.link.delay_s:
-            return [f"{qdisc} root handle 1: {shaper}"]
+            return [f"{qdisc} root handle 1: {bucket}"]
         delay = f"netem delay {arc.link.delay_s * 1e6:.0f}us limit {_NETEM_LIMIT_FRAMES}"
         # No handle is used both at the root and below it, or neither shape could replace the other.
-        return [f"{qdisc} root handle 2: {delay}", f"{qdisc} parent 2:1 handle 3: {shaper}"]
+        return [f"{qdisc} root handle 2: {delay}", f"{qdisc} parent 2:1 handle 3: {bucket}"]
 
     def whole(self, arcs: Iterable[Arc]) -> list[Arc]:
         """Those that have both their jacks."""

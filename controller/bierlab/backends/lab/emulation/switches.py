@@ -12,11 +12,11 @@ from bierlab.backends.lab.needs import BMV2
 from bierlab.backends.lab.spec import Backlog, Spec
 from bierlab.backends.lab.system import iproute, linux
 from bierlab.backends.lab.system.child import Child
-from bierlab.errors import RunFailed
-from bierlab.topology.graph import Port, Remote, Topology
+from bierlab.errors import BadInput, RunFailed
+from bierlab.program import P4Program
+from bierlab.topology.graph import Port, Remote
 
 _LOOPBACK = "127.0.0.1"
-_FIRST_GRPC_PORT = 9559
 _FIRST_THRIFT_PORT = 19090
 _START_TIMEOUT_S = 60
 _POLL_S = 0.005
@@ -24,11 +24,12 @@ _FULL_QUEUES_CPU_S = 0.5
 """The CPU time in which a switch that never idles gets through all that it has queued."""
 
 
-def remotes(topology: Topology) -> dict[str, Remote]:
+def remotes(spec: Spec) -> dict[str, Remote]:
     """Where each switch listens: on the lab's own loopback, unless it runs elsewhere."""
+    port, device_id = spec.app.setup.first_grpc_port, spec.app.setup.first_device_id
     return {
-        switch.name: switch.remote or Remote(f"{_LOOPBACK}:{_FIRST_GRPC_PORT + index}", index + 1)
-        for index, switch in enumerate(topology.switches)
+        switch.name: switch.remote or Remote(f"{_LOOPBACK}:{port + index}", device_id + index)
+        for index, switch in enumerate(spec.topology.switches)
     }
 
 
@@ -36,27 +37,40 @@ class Switches:
     def __init__(self, spec: Spec, interfaces: Callable[[], Mapping[Port, str]]) -> None:
         """`interfaces` gives those that a switch can open at the moment."""
         self.datapath: str | None = None
+        self._spec, self._remotes = spec, remotes(spec)
         self._main: Callable[[list[str]], object] = _bmv2_main
-        self._options: Callable[[int], list[str]] = _bmv2_options
+        self._options: Callable[[str], list[str]] = self._bmv2_options
         if spec.backend == "builtin":
-            self._prepare_builtin(spec)
-        self._remotes = remotes(spec.topology)
+            self._prepare_builtin()
         self._interfaces = interfaces
         self.running: dict[str, Child] = {}
         self.egress_drops: dict[str, int] = {}
         """Of each that runs, as the controller last found them."""
         self._other_drops = 0
 
-    def _prepare_builtin(self, spec: Spec) -> None:
+    def _prepare_builtin(self) -> None:
         """Import and compile once here, for every switch that is forked to share."""
-        from bierlab.switch.datapath import why_not_ebpf
-        from bierlab.switch.program import Program
         from bierlab.switch.server import main
 
-        obstacle = why_not_ebpf(Program(spec.program.bmv2_json, spec.program.p4info_text))
-        self.datapath = f"user space ({obstacle})" if obstacle else "eBPF"
-        self._main = main
-        self._options = lambda _: ["--datapath", "user" if obstacle else "ebpf"]
+        apps = self._spec.app.switches
+        sources = {each.program: each.source for each in apps.values()}
+        obstacles = {program: _why_not_ebpf(program, name) for program, name in sources.items()}
+        ways = (f"user space ({why})" if why else "eBPF" for why in obstacles.values())
+        self.datapath, self._main = " and ".join(dict.fromkeys(ways)), main
+        self._options = lambda name: [
+            *("--datapath", "user" if obstacles[apps[name].program] else "ebpf"),
+            *["--queue-depths"] * apps[name].reads_queue_depth,
+        ]
+
+    def _bmv2_options(self, name: str) -> list[str]:
+        """Packaged builds would all take Thrift's port 9090, and leave a socket in /tmp."""
+        options = {
+            "--thrift-port": str(_FIRST_THRIFT_PORT + self._remotes[name].device_id),
+            "--notifications-addr": "inproc://notifications",
+        }
+        words = [word for option in options.items() if option[0] in _bmv2_help() for word in option]
+        folder = self._spec.log_dir
+        return [*words, "--log-file", str(folder / name), "--log-flush"] if folder else words
 
     def start(self, names: list[str]) -> None:
         """Start these switches side by side, and return once all of them listen."""
@@ -94,8 +108,10 @@ class Switches:
             if port.node == name
             for word in ("-i", f"{port.number}@{interface}")
         ]
-        extras = self._options(remote.device_id)
+        extras, own = self._options(name), self._spec.app.setup.of_switch(name)
         target = ["--", "--grpc-server-addr", remote.address]
+        target += ["--cpu-port", str(own.cpu_port)] * bool(own.cpu_port)
+        target += ["--priority-queues", str(own.priority_queues)] * (own.priority_queues > 1)
         return [*ports, "--device-id", str(remote.device_id), "--no-p4", *extras, *target]
 
     def _listens(self, name: str) -> bool:
@@ -118,13 +134,14 @@ def _bmv2_main(arguments: list[str]) -> None:
     os.execvp(BMV2, [BMV2, *arguments])
 
 
-def _bmv2_options(device_id: int) -> list[str]:
-    """Packaged builds would otherwise all take Thrift's port 9090 and leave a socket in /tmp."""
-    options = {
-        "--thrift-port": str(_FIRST_THRIFT_PORT + device_id),
-        "--notifications-addr": "inproc://notifications",
-    }
-    return [word for option in options.items() if option[0] in _bmv2_help() for word in option]
+def _why_not_ebpf(program: P4Program, source: str) -> str | None:
+    from bierlab.switch.datapath import why_not_ebpf
+    from bierlab.switch.program import Program
+
+    try:
+        return why_not_ebpf(Program(program.bmv2_json, program.p4info_text))
+    except BadInput as error:
+        raise BadInput(f"{source}: {error}") from None
 
 
 @cache

@@ -20,10 +20,15 @@ if TYPE_CHECKING:
         Probe,
         Spec,
         Status,
+        Written,
     )
     from bierlab.control.describe import SwitchTables
+    from bierlab.program import P4Program
     from bierlab.routing.trees import RunTables
-    from bierlab.topology.graph import Arc, Link, Remote, Topology
+    from bierlab.switch.entries import E, TableEntry, Update
+    from bierlab.switch.explain.steps import Explanation
+    from bierlab.switch.schema import Schema
+    from bierlab.topology.graph import Arc, Link, Port, Remote, Topology
 
 
 class SupervisorApi(Protocol):
@@ -56,6 +61,11 @@ class GroupsApi(Protocol):
     def leave(self, address: str, hosts: list[str]) -> None: ...
 
     def remove(self, address: str) -> None: ...
+
+
+class EntriesApi(Protocol):
+    def write(self, switch: str, updates: Sequence[Update]) -> None:
+        """Those that the switch takes are written again whenever it restarts."""
 
 
 class LinksApi(Protocol):
@@ -100,6 +110,8 @@ class EmulationApi(Protocol):
 
     def light(self, new: Sequence[Arc]) -> float: ...
 
+    def interfaces(self) -> dict[Port, str]: ...
+
     def host_pids(self) -> dict[str, int]: ...
 
     def inject(self, host: str, frames: list[bytes]) -> int: ...
@@ -115,10 +127,28 @@ class EmulationApi(Protocol):
         """What a process must enter to run on `node`, in order, and the kind of each."""
 
 
-class ControllerApi(Protocol):
+class SwitchApi(Protocol):
+    """Reading one switch, whatever its program."""
+
+    def schema(self, switch: str) -> Schema: ...
+
+    def program(self, switch: str) -> P4Program: ...
+
+    def fetch(self, switch: str, kind: type[E], name: str, cell: int | None) -> list[E]: ...
+
+    def default_entry(self, switch: str, table: str) -> TableEntry: ...
+
+    def explain(self, switch: str, port: int, frame: bytes) -> Explanation: ...
+
+
+class SwitchAdminApi(SwitchApi, Protocol):
+    def write(self, switch: str, updates: Sequence[Update]) -> Written: ...
+
+
+class ControllerApi(SwitchApi, Protocol):
     """What clients may ask of the controller. The supervisor passes it on."""
 
-    def tables(self, switch: str) -> SwitchTables: ...
+    def tables(self, switch: str, names: Sequence[str], everything: bool) -> SwitchTables: ...
 
     def drops(self) -> dict[str, dict[str, int]]: ...
 
@@ -139,10 +169,10 @@ class ControllerApi(Protocol):
     def read_bits(self, frames: Sequence[bytes]) -> list[Bits | None]: ...
 
 
-class ControllerAdminApi(ControllerApi, Protocol):
+class ControllerAdminApi(ControllerApi, SwitchAdminApi, Protocol):
     """The rest is for the supervisor, which keeps what a new controller must be told."""
 
-    def check(self, topology: Topology) -> None: ...
+    def check(self, spec: Spec) -> None: ...
 
     def start(
         self,
@@ -190,6 +220,7 @@ class Stubs:
         deliver = partial(channel.request, name, timeout_s=timeout_s)
         self.supervisor = stub(SupervisorApi, deliver)
         self.groups = stub(GroupsApi, deliver)
+        self.entries = stub(EntriesApi, deliver)
         self.links = stub(LinksApi, deliver)
         self.processes = stub(ProcessesApi, deliver)
         self.emulation = stub(EmulationApi, deliver)

@@ -44,7 +44,7 @@ class Processes(ProcessesApi):
         emulation = state.emulation
         self._switches = [switch.name for switch in state.wiring.switches] if emulation else []
         controller.wait_until_ready()
-        controller.api.check(state.wiring)
+        controller.api.check(state.spec)
         if emulation:
             emulation.switches.start(self._switches)
         self._fill(controller.api_needing(emulation.processes() if emulation else {}), first=True)
@@ -116,9 +116,7 @@ class Processes(ProcessesApi):
 
     def _fill(self, controller: ControllerAdminApi, first: bool) -> None:
         spec = self._state.spec._replace(topology=self._state.topology())
-        controller.start(
-            spec, remotes(spec.topology), self._state.down(), self._state.for_runs, first
-        )
+        controller.start(spec, remotes(spec), self._state.down(), self._state.for_runs, first)
 
     def _end(self, name: str) -> str:
         """End a switch or the controller, and say how it ended."""

@@ -11,12 +11,14 @@ from bierlab.backends.lab.rpc.calls import Call
 from bierlab.backends.lab.rpc.interfaces import (
     ControllerApi,
     EmulationApi,
+    EntriesApi,
     GroupsApi,
     LinksApi,
     ProcessesApi,
     SupervisorApi,
 )
-from bierlab.backends.lab.spec import Identity, LinkStatus, Spec, Status
+from bierlab.backends.lab.spec import Identity, LinkStatus, ProgramStatus, Spec, Status
+from bierlab.backends.lab.supervisor.entries import Entries
 from bierlab.backends.lab.supervisor.groups import Groups
 from bierlab.backends.lab.supervisor.links import Links
 from bierlab.backends.lab.supervisor.processes import Processes, start_controller
@@ -30,12 +32,13 @@ class Supervisor(SupervisorApi):
     def __init__(self, spec: Spec) -> None:
         self._started_s = time.monotonic()
         controller = start_controller()  # It imports its libraries while the network is built.
-        self.state, self._slots = LabState(spec), slots_of(spec.program)
+        self.state, self._slots = LabState(spec), slots_of(spec.app.program)
         self._processes = Processes(self.state, controller)
         self._links = Links(self.state, self._processes)
         self._servers: dict[type, object] = {
             SupervisorApi: self,
             GroupsApi: Groups(self.state, self._processes),
+            EntriesApi: Entries(self.state, self._processes),
             LinksApi: self._links,
             ProcessesApi: self._processes,
         }
@@ -63,7 +66,11 @@ class Supervisor(SupervisorApi):
         spec, emulation = self.state.spec, self.state.emulation
         queue_bytes = emulation.network.panel.queue_bytes if emulation else 0
         return Identity(
-            spec.backend, spec.program.sha256, queue_bytes, self._slots, len(self._processes.deaths)
+            spec.backend,
+            spec.app.program.sha256,
+            queue_bytes,
+            self._slots,
+            len(self._processes.deaths),
         )
 
     def topology(self) -> Topology:
@@ -91,7 +98,16 @@ class Supervisor(SupervisorApi):
             lost=processes.controller.lost() if processes.has_controller else [],
             deaths=[f"{death.name} ({death.how})" for death in processes.deaths],
             interfaces=[f"at {port}, {text}" for port, text in state.broken_ports().items()],
+            programs=self._own_programs(),
         )
+
+    def _own_programs(self) -> dict[str, ProgramStatus]:
+        at = remotes(self.state.spec)
+        return {
+            name: ProgramStatus(each.source, len(each.ledger), at[name].address, at[name].device_id)
+            for name, each in self.state.spec.app.switches.items()
+            if not each.built_in
+        }
 
     def events(self, since_s: float) -> list[Event]:
         return self.state.journal.since(since_s)
@@ -104,7 +120,7 @@ class Supervisor(SupervisorApi):
             return emulation.queue_drops()
 
     def remote(self, switch: str) -> Remote:
-        known = remotes(self.state.wiring)
+        known = remotes(self.state.spec)
         if switch not in known:
             raise unknown("switch", switch, known)
         return known[switch]

@@ -1,4 +1,4 @@
-"""Hands the terminal to Mininet's prompt or to p4runtime-shell. Each returns the exit status."""
+"""Hands the terminal to Mininet's prompt, p4runtime-shell or a controller, until it exits."""
 
 import os
 import signal
@@ -6,9 +6,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from bierlab.backends.lab.client import Lab
 from bierlab.backends.lab.spec import REMOTE
+from bierlab.errors import BadInput
+from bierlab.files import is_file
 from bierlab.topology.graph import Remote
 
 
@@ -20,14 +23,30 @@ def prompt(lab: Lab) -> int:
 
 def shell(lab: Lab, switch: str, *, write: bool = False) -> int:
     """With `write`, the shell is primary until the controller next has something to write."""
+    if not write and switch in lab.status().programs:
+        raise BadInput(
+            f"no controller of the lab holds {switch}, so a shell would take it over; "
+            "add --write, or look with `bierlab tables`"
+        )
     # The controller bids the clock, or just above a writing shell's bid. No two bids may be equal.
     bid = f"1,{time.time_ns()}" if write else f"0,{os.getpid()}"
     command = _python(
         "p4runtime_sh", *_connection(lab.rpc.supervisor.remote(switch)), "--election-id", bid
     )
-    return _wait_for(
-        subprocess.Popen(command) if lab.backend == REMOTE else lab.popen(switch, command)
-    )
+    return _beside_the_switches(lab, command)
+
+
+def controller(lab: Lab, script: Path, arguments: Sequence[str]) -> int:
+    if not is_file(script):
+        raise BadInput(f"there is no file {script}")
+    command = _python("bierlab.control.apps.launcher", str(script), *arguments)
+    return _beside_the_switches(lab, command)
+
+
+def _beside_the_switches(lab: Lab, command: Sequence[str]) -> int:
+    if lab.backend == REMOTE:
+        return _wait_for(subprocess.Popen(command))
+    return _wait_for(lab.popen(lab.topology.switches[0].name, command, tied=True))
 
 
 def _connection(remote: Remote) -> list[str]:

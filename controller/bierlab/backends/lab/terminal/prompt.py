@@ -13,9 +13,9 @@ from mininet.net import Mininet
 from mininet.node import Host, Switch
 
 from bierlab.backends.lab.client import Lab
-from bierlab.backends.lab.emulation.nodes import interface_names, prepare_for_shells
+from bierlab.backends.lab.emulation.nodes import prepare_for_shells
 from bierlab.errors import BierlabError
-from bierlab.topology.graph import Topology
+from bierlab.topology.graph import Port, Topology
 
 _IPERF_PORT = "5999"
 
@@ -33,7 +33,7 @@ class _MadeLink(Link):  # type: ignore[misc]
         pass
 
 
-def _mininet(topology: Topology, host_pids: Mapping[str, int]) -> Any:
+def _mininet(topology: Topology, host_pids: Mapping[str, int], names: Mapping[Port, str]) -> Any:
     """Mininet's objects for the hosts and links that exist. Switches share our namespaces."""
     Mininet.inited = True  # Its own set-up would raise machine-wide sysctls.
     net = Mininet(controller=None, switch=Switch, host=_JoiningHost, link=_MadeLink, build=False)
@@ -41,7 +41,6 @@ def _mininet(topology: Topology, host_pids: Mapping[str, int]) -> Any:
         net.addHost(host.name, ip=host.ip, inNamespace=False, beside=host_pids[host.name])
     for number, switch in enumerate(topology.switches, start=1):
         net.addSwitch(switch.name, dpid=f"{number:x}")
-    names = interface_names(topology)
     for link in topology.links:
         ends = {"intfName1": names[link.a], "intfName2": names[link.b]}
         as_it_is = dict.fromkeys(["addr1", "addr2", "up"])  # Mininet would invent MAC addresses.
@@ -115,7 +114,7 @@ def main(name: str) -> None:
     prepare_for_shells()
     setLogLevel("output")
     lab = Lab(name)
-    net = _mininet(lab.topology, lab.rpc.emulation.host_pids())
+    net = _mininet(lab.topology, lab.rpc.emulation.host_pids(), lab.rpc.emulation.interfaces())
     Prompt(net, lab)
     for node in net.values():
         node.terminate()
