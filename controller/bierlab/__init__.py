@@ -3,6 +3,7 @@
 The names below load on first use, so that importing the package stays cheap.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,11 @@ _HOMES = {
     "run": "experiment.runner",
     "sweep": "experiment.sweep.runner",
 }
+
+
+# Only in Jupyter and IPython, which have imported this already.
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    import_module("bierlab.cli.notebook").register(_shell)
 
 
 def __getattr__(name: str) -> Any:
