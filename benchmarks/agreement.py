@@ -1,4 +1,7 @@
-"""How far `model` is from `sim`, and `sim` from BMv2, without loss and at 4 MiB and up."""
+"""How far `model` is from `sim`, and `sim` from BMv2, without loss."""
+
+import random
+from collections import defaultdict
 
 import tables
 
@@ -8,28 +11,25 @@ LEAF_SPINE = "leaf-spine:leaves=4,hosts=4,spines=1"
 SIZED = "allgather", "broadcast", "reducescatter", "allreduce", "alltoall", "fsdp"
 EVERY_OP = [*({"op": op} for op in SIZED), {"op": "moe-dispatch"}, {"op": "moe", "tokens": 40}]
 ON_BMV2 = [each | {"topo": LEAF_SPINE} for each in EVERY_OP]
-CASES = [
-    *ON_BMV2,
-    *(each | {"topo": "fat-tree:k=4"} for each in EVERY_OP),
-    {"op": "allgather", "topo": LEAF_SPINE, "size": "32M"},
-    {"op": "allgather", "topo": LEAF_SPINE, "algo": "multicast", "chains": 2},
-    {"op": "moe-dispatch", "topo": LEAF_SPINE, "skew": 0.5},
-    {"op": "allreduce", "topo": "leaf-spine:leaves=8,hosts=4,spines=2"},
-    {"op": "allgather", "topo": "full-mesh:nodes=8", "groups": 2},
-    {"op": "allgather", "topo": "torus"},
-    {"op": "alltoall", "topo": "torus"},
-    {"op": "allreduce", "topo": "torus"},
-    {"op": "allgather", "topo": "railx"},
-    {"op": "allreduce", "topo": "hyperx"},
-    {"op": "alltoall", "topo": "dragonfly:hosts=2"},
-    {"op": "alltoall", "topo": "slim-fly:q=3"},
-    {"op": "moe", "topo": "rail-optimised", "tokens": 40},
-    {"op": "moe-dispatch", "topo": "rail-optimised:servers=4,gpus=8", "tokens": 64},
-    {"op": "alltoall", "topo": "rail-only"},
-    {"op": "reducescatter", "topo": "multi-plane"},
-    {"op": "allgather", "topo": "fat-tree:hosts=188", "algo": "multicast,ring"},
-    {"op": "broadcast", "topo": "leaf-spine:leaves=10,hosts=30,spines=2", "algo": "multicast"},
-]
+FABRICS = (
+    *("single-switch", "leaf-spine:leaves=3,hosts=3,spines=2", "fat-tree", "full-mesh"),
+    *("torus:dims=3x3", "hyperx", "dragonfly", "rail-only", "rail-optimised", "railx"),
+    *("h800:servers=2", "h100:servers=1", "mesh-servers:servers=2"),
+)
+AIM = 0.1
+
+
+def random_case(rng):
+    op = rng.choice([*SIZED, "moe-dispatch", "moe-combine", "moe"])
+    links = {
+        "link_rate": rng.choice([25e9, 100e9, 400e9]),
+        "link_delay": rng.choice([1e-7, 1e-6, 5e-6]),
+    }
+    if op in SIZED:
+        amount = {"size": round(2 ** rng.uniform(10, 22))}
+    else:
+        amount = {"tokens": rng.choice([1, 4, 16]), "skew": rng.choice([0, 0.5])}
+    return {"op": op, "topo": rng.choice(FABRICS), **links, **amount}
 
 
 def furthest(ours, theirs, figure):
@@ -44,14 +44,20 @@ def title(case):
     return f"`{' '.join([case['op'], *options])}`"
 
 
-def model(only: str = ""):
-    """`model` against `sim`, on the cases that hold ONLY."""
-    yield "Operation", "Topology", "Bytes", "Time"
-    for case in CASES:
-        if only in f"{title(case)} {case['topo']}":
-            both = [run(Experiment(**case, backend=backend)) for backend in ("model", "sim")]
-            errors = (furthest(*both, figure) for figure in ("wire_bytes", "completion_s"))
-            yield title(case), f"`{case['topo']}`", *errors
+def model(cases: int = 40, seed: int = 0):
+    """`model` against `sim`, with every algorithm of each random case. Misses are printed."""
+    rng, errors = random.Random(seed), defaultdict(list)
+    for case in (random_case(rng) for _ in range(cases)):
+        both = (run(Experiment(**case, backend=backend)).results for backend in ("model", "sim"))
+        for ours, theirs in zip(*both, strict=True):
+            time = ours.completion_s / theirs.completion_s - 1
+            errors[case["op"]].append((time, ours.wire_bytes / theirs.wire_bytes - 1))
+            if abs(time) > AIM:
+                print(f"{time:+.0%} {ours.algo} {case}")
+    yield "Operation", "Results", f"Over {AIM:.0%} off in time", "Furthest time", "Furthest bytes"
+    for op, found in sorted(errors.items()):
+        worst = (f"{max(column, key=abs):+.1%}" for column in zip(*found, strict=True))
+        yield f"`{op}`", len(found), sum(abs(time) > AIM for time, _ in found), *worst
 
 
 def bmv2():

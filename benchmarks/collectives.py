@@ -38,30 +38,29 @@ def sim():
             yield f"`{op}`" * (not index), result.algo, *cells, f"{result.wire_bytes / MIB:,.1f}"
 
 
-def rails():
-    """Dispatch on four servers of eight GPUs, with even and with skewed routing."""
-    topo = "rail-optimised:servers=4,gpus=8"
-    even, skewed = (checked("moe-dispatch", "model", topo=topo, skew=skew) for skew in (0, 0.5))
-    yield "Algorithm", "Time, µs", "With `--skew 0.5`", "Wire MiB"
-    for result in even.results:
-        times_us = (round(each.completion_s * 1e6) for each in (result, skewed[result.algo]))
-        yield result.algo, *times_us, round(result.wire_bytes / MIB)
-
-
 def headline():
-    """The README's table. Times within 3% are a tie."""
-    yield "Multicast against", "Time", "Bytes on links"
-    for label, op, rival in (
-        ("a ring, in AllGather", "allgather", "ring"),
-        ("a ring, in AllReduce", "allreduce", "ring"),
-        ("a copy for each expert, in MoE dispatch and combine", "moe", "per-expert"),
-        ("a relay on each leaf, in the same", "moe", "per-leaf"),
+    """The README's table, in `model`. Times within 3% are a tie."""
+    yield "Multicast against", "Time", "Bytes on NICs", "Bytes on all links"
+    for label, op, rival, size in (
+        ("a copy for each expert, in MoE dispatch and combine", "moe", "per-expert", None),
+        ("a relay in each server, in the same", "moe", "per-server", None),
+        ("packed unicast trees, in AllGather", "allgather", "forest", "256M"),
+        ("packed unicast trees, in AllReduce", "allreduce", "forest", "256M"),
     ):
-        results = checked(op, algo=["multicast", rival])
-        gain = results[rival].completion_s / results["multicast"].completion_s
-        time = "a tie" if abs(gain - 1) < 0.03 else f"{gain:.2f}x as fast"
-        saving = results[rival].wire_bytes / results["multicast"].wire_bytes
-        yield label, time, f"{saving:.2f}x fewer"
+        options = {"topo": "h800:servers=8", "algo": ["multicast", rival], "size": size}
+        ours, theirs = checked(op, "model", **options).results
+        yield (
+            label,
+            compared(theirs.completion_s / ours.completion_s, "as fast", "slower"),
+            compared(theirs.tiers["nic"] / ours.tiers["nic"], "fewer", "more"),
+            compared(theirs.real_bytes / ours.real_bytes, "fewer", "more"),
+        )
+
+
+def compared(gain, better, worse):
+    if abs(gain - 1) < 0.03:
+        return "a tie"
+    return f"{gain:.2f}x {better}" if gain > 1 else f"{1 / gain:.2f}x {worse}"
 
 
 def overheads():
@@ -135,4 +134,4 @@ def highest_rate(backend):
 
 
 if __name__ == "__main__":
-    tables.main(sim, rails, headline, overheads, mininet, rates)
+    tables.main(sim, headline, overheads, mininet, rates)

@@ -1,4 +1,4 @@
-"""Draws the README's figure from a run on BMv2, and gives that run's figures."""
+"""Draws the README's figure, and gives that run's figures."""
 
 import shutil
 import tempfile
@@ -10,20 +10,20 @@ from measuring import command
 from bierlab import Results
 from bierlab.units import format_size, format_time
 
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "allgather-links.svg"
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "moe-links.svg"
+RUN = "run moe --topo h800:servers=4 --backend model"
 
 
 def draw():
-    tables.require_both_switches()
     with tempfile.TemporaryDirectory() as folder:
-        command(f"run allgather --algo multicast,ring --backend bmv2 --json {folder}/a.json")
+        command(f"{RUN} --json {folder}/a.json")
         command(f"report {folder}/a.json --out {folder}/a.html --figures {folder}")
         shutil.copyfile(f"{folder}/1-links.svg", PICTURE)
         results = Results.load(f"{folder}/a.json").results
-    yield "Algorithm", "Time", "Wire bytes"
+    yield "Algorithm", "Time", "Bytes on NICs", "Bytes on all links"
     for result in results:
-        time = format_time(result.completion_s) + " (CPU)" * result.cpu_limited
-        yield result.algo, time, format_size(result.wire_bytes)
+        sizes = map(format_size, (result.tiers["nic"], result.real_bytes))
+        yield result.algo, format_time(result.completion_s), *sizes
 
 
 if __name__ == "__main__":

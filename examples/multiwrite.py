@@ -14,13 +14,17 @@ SERVERS = "leaf-spine:leaves=4,hosts=4,spines=1"
 def mesh(backend):
     options = {"topo": "full-mesh:nodes=8", "groups": 2, "algo": list(SHARES), "backend": backend}
     size = "16M" if backend == "sim" else "4M"
-    results = run(Experiment("allgather", size=size, **options))
+    # The closed forms assume that a write takes the direct link. Packed routes also take others.
+    results = run(Experiment("allgather", size=size, routes="shortest", **options))
+    packed = run(Experiment("allgather", size=size, **options))
     assert results.exact
-    print("Two AllGathers of four on a mesh of eight: time, with direct as 1")
+    assert packed.exact
+    direct_s = results["direct"].completion_s
+    print("Two AllGathers of four on a mesh of eight: time, with direct on shortest paths as 1")
     for algo, share in SHARES.items():
-        taken = results[algo].completion_s / results["direct"].completion_s
-        note = " (CPU-limited)" * results[algo].cpu_limited
-        print(f"  {algo:16} {taken:.3f}{note}   closed form {share:.3f}")
+        taken, detoured = (each[algo].completion_s / direct_s for each in (results, packed))
+        note = " (CPU-limited)" * (results[algo].cpu_limited or packed[algo].cpu_limited)
+        print(f"  {algo:16} {taken:.3f}   closed form {share:.3f}   packed {detoured:.3f}{note}")
     saved = 1 - results["relay-multicast"].completion_s / results["relay-partner"].completion_s
     print(f"  relay-multicast takes {saved:.0%} less time than relay-partner")
 
