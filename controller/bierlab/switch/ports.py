@@ -12,7 +12,7 @@ from contextlib import suppress
 from bierlab.errors import BadInput
 from bierlab.switch.kernel import bpf
 from bierlab.switch.kernel.target import KernelTarget
-from bierlab.switch.layout import MAX_FRAME_BYTES
+from bierlab.switch.receiving import VNET_HEADER, Receiver
 from bierlab.switch.target import Target
 
 BUFFER_BYTES = 4 << 20
@@ -21,11 +21,8 @@ FRAMES_A_TURN = 32
 
 _ETH_P_ALL = 3
 _SOL_PACKET, _ADD_MEMBERSHIP, _AUXDATA, _IGNORE_OUTGOING, _PROMISCUOUS = 263, 1, 8, 23, 1
+_VNET_HDR = 15
 _SO_SNDBUFFORCE, _SO_RCVBUFFORCE = 32, 33
-_AUX = struct.Struct("=I12xHH")  # status, then the VLAN tag's TCI and TPID
-_AUX_SPACE = socket.CMSG_SPACE(_AUX.size)
-_VLAN_VALID = 1 << 4
-_MACS_BYTES = 12
 _SIOCGIFFLAGS, _IFF_RUNNING, _IFREQ = 0x8913, 0x40, struct.Struct("16sH22x")
 
 Elsewhere = Callable[[int, bytes], None]
@@ -68,7 +65,7 @@ class UserPorts:
         self.target, self._elsewhere = target, elsewhere
         self._sockets = {port: _open(name) for port, name in interfaces.items()}
         self._ports = {link.fileno(): port for port, link in self._sockets.items()}
-        self._poll = select.epoll()
+        self._poll, self._receiver = select.epoll(), Receiver(FRAMES_A_TURN)
         for descriptor in self._ports:
             self._poll.register(descriptor, select.EPOLLIN)
 
@@ -78,15 +75,8 @@ class UserPorts:
     def serve(self, timeout_s: float) -> None:
         for descriptor, _ in self._poll.poll(timeout_s):
             port = self._ports[descriptor]
-            receive = self._sockets[port].recvmsg
-            with suppress(OSError):  # nothing more is waiting, or the interface went down
-                for _ in range(FRAMES_A_TURN):
-                    frame, ((*_, auxiliary),), _, _ = receive(MAX_FRAME_BYTES + 1, _AUX_SPACE)
-                    status, tci, tpid = _AUX.unpack(auxiliary)
-                    if status & _VLAN_VALID:  # the kernel has lifted the tag out
-                        tag = struct.pack("!HH", tpid, tci)
-                        frame = frame[:_MACS_BYTES] + tag + frame[_MACS_BYTES:]
-                    self.inject(port, frame)
+            for frame in self._receiver.take(self._sockets[port]):
+                self.inject(port, frame)
 
     def inject(self, port: int, frame: bytes) -> None:
         target = self.target
@@ -96,7 +86,7 @@ class UserPorts:
                 self._elsewhere(out, copy)
                 continue
             try:  # noqa: SIM105 (suppress costs a fifth of a send)
-                link.send(copy)
+                link.send(VNET_HEADER.pack(len(copy)) + copy)
             except OSError:
                 pass  # the link is down or its queue is full
 
@@ -108,6 +98,8 @@ class UserPorts:
 def _open(interface: str) -> socket.socket:
     link = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
     link.setsockopt(_SOL_PACKET, _AUXDATA, 1)
+    # Or the kernel would put a frame of 4 KiB or more in pages, and then copy it into one piece.
+    link.setsockopt(_SOL_PACKET, _VNET_HDR, 1)
     link.setsockopt(_SOL_PACKET, _IGNORE_OUTGOING, 1)
     for forced, capped in (_SO_SNDBUFFORCE, socket.SO_SNDBUF), (_SO_RCVBUFFORCE, socket.SO_RCVBUF):
         link.setsockopt(socket.SOL_SOCKET, capped, BUFFER_BYTES)
