@@ -1,11 +1,12 @@
 """The apps that ship with bierlab. A controller keeps their switches filled."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import NamedTuple
 
 from bierlab.control import wanted
 from bierlab.control.controller import Controller
-from bierlab.program import P4Program, shipped
+from bierlab.program import SHIPPED, P4Program, shipped
 from bierlab.switch.entries import Entry
 from bierlab.topology.graph import Topology
 
@@ -21,7 +22,10 @@ class BuiltIn(NamedTuple):
 
 
 DEFAULT = "bier"
-BUILT_IN = {DEFAULT: BuiltIn(shipped, wanted.TABLES, Controller, wanted.owns, wanted.check_fits)}
+BUILT_IN = {
+    name: BuiltIn(partial(shipped, name), wanted.TABLES, Controller, wanted.owns, wanted.check_fits)
+    for name in SHIPPED
+}
 """By the name that `--p4` takes."""
 
 
