@@ -66,8 +66,9 @@ def cautions(results: Sequence[Result]) -> list[str]:
         )
     if doubtful := dict.fromkeys(result.algo for result in results if "doubt" in result.details):
         lines.append(
-            f"(rough): {', '.join(doubtful)} is outside the model's range: too large for a "
-            "timetable, with latency or slots that matter. Its time may be over 10% off."
+            f"(rough): {', '.join(doubtful)} is outside the model's range: its frames are "
+            "as short as ACKs, or it is very large and latency or slots matter. "
+            "Its time may be over 10% off."
         )
     return lines + [_history(result) for result in results if result.events]
 

@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from bierlab.routing.shortest import Exit, ShortestPaths
 
 MAX_VARIANTS = 1024
+_MAX_BY_RATE = 64
+"""Where paths heed rates, runs add tables of their own, which need room."""
 
 
 class Preferences:
@@ -35,7 +37,8 @@ class Preferences:
             self._strides[tier] = self._turns
             self._turns *= _period(sizes[tier])
         orders = max((_orders(list(twins)) for twins in self._twins), default=1)
-        self.variants = min(self._turns * orders, MAX_VARIANTS)
+        by_rate = any(way.length > 1 for ways in exits for way in ways)
+        self.variants = min(self._turns * orders, _MAX_BY_RATE if by_rate else MAX_VARIANTS)
 
     def ranks(self, switch: int) -> NDArray[np.int32]:
         """`[variant, exit]`: lower is preferred."""

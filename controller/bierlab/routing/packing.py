@@ -13,8 +13,6 @@ from bierlab.routing.arcs import NO_ARC, Arcs
 from bierlab.routing.prices import growth, price_s, sharpness, weight
 
 FRAME_BYTES = 4096
-_DEPTH = 3.0
-"""The deepest receivers set a tree's time, so their latency counts for more than their share."""
 
 
 class Copier(IntEnum):
@@ -69,7 +67,7 @@ def pack(arcs: Arcs, demand: Demand, rounds: int) -> Packing:
 def _pack(arcs: Arcs, demand: Demand, rounds: int) -> tuple[NDArray[np.int32], float]:
     trees, links = len(demand.roots), len(arcs.tail)
     entry, used = np.full((trees, arcs.nodes), NO_ARC, np.int32), np.zeros((trees, links))
-    latency_s = (arcs.delay_s + FRAME_BYTES * arcs.byte_s) * _DEPTH / (trees * demand.members)
+    latency_s = (arcs.delay_s + FRAME_BYTES * arcs.byte_s) / (trees * demand.members)
     market = _Market(np.zeros(links), np.zeros(links), latency_s, np.zeros(4))
     best, best_s = entry.copy(), np.inf
     peak_s = trees * demand.tree_bytes * arcs.byte_s[arcs.up].max() * demand.members / arcs.hosts

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from bierlab.arrays import Ints
 from bierlab.routing.arcs import NO_ARC, Arcs
-from bierlab.routing.packing import Demand, pack
+from bierlab.routing.packing import FRAME_BYTES, Demand, pack
 
 Entries = NDArray[np.int32]
 """`[tree, node]`: the arc that leads from the root into each node."""
-_NOMINAL_BYTES = 32 << 20
-"""The size for which depth is weighed against load."""
+_LARGE_HOPS = 1000
+"""Depth is weighed against load for a job that lasts as long as so many hops take."""
 _ROUNDS = 12
 _SPARSE_FAN_OUT = 6
 _BROADCAST_TREES, _FEWEST_TREES = 96, 48
@@ -35,12 +35,14 @@ def packed(arcs: Arcs, most: int) -> Entries:
     """Trees for an AllGather, a broadcast from rank 0, sparse multicast as in MoE, and unicast."""
     counts = wanted(arcs)
     counts = [count * most // max(most, sum(counts)) for count in counts]
+    hop_s = float((arcs.delay_s + FRAME_BYTES * arcs.byte_s)[arcs.data].mean())
+    large_bytes = _LARGE_HOPS * hop_s / arcs.byte_s[arcs.up].mean()
     hosts, found = arcs.hosts, [np.zeros((0, arcs.nodes), np.int32)]
     chances = 1.0, 1.0, min(_SPARSE_FAN_OUT / hosts, 0.3), 0.1 / hosts
     for kind, (count, chance) in enumerate(zip(counts, chances, strict=True)):
         if count:
             roots = np.zeros(count, np.int64) if kind == 1 else _spread(count, hosts)
-            share = _NOMINAL_BYTES / len(roots) * min(1.0, chance * hosts)
+            share = large_bytes / len(roots) * min(1.0, chance * hosts)
             packing = pack(arcs, Demand(roots, share, hosts, wanted=chance), _ROUNDS)
             found += [packing.entry] if packing.peak_s < np.inf else []
     return _distinct(arcs, np.concatenate(found))

@@ -1,8 +1,6 @@
 """Lets a host's chunks out at their planned pace, and slower while switches report congestion."""
 
-from bisect import bisect
 from heapq import heappop, heappush
-from itertools import accumulate
 from math import inf
 
 from bierlab.transport.part import Part
@@ -10,8 +8,6 @@ from bierlab.transport.part import Part
 _BACK_OFF, _RECOVERY, _SLOWEST = 2.0, 0.98, 256.0
 _TOLERATED = 0.85
 """Senders that drift apart fill this share of a queue for a while, and slowing them only costs."""
-_HOST_DELAY_S = 3e-3
-"""How late a host that batches its work may answer."""
 
 
 class Pacer:
@@ -24,19 +20,15 @@ class Pacer:
         self._congested_s = part.paths.round_trip_s + part.paths.queueing_s * _TOLERATED
         self._burst_s = part.paths.queueing_s / 4
         self._slowdown, self._backed_off_s, self._marked_s = 1.0, -inf, -inf
-        starts_s = list(accumulate(chunk.cost_s for chunk in part.chunks if chunk.audience))
-        self.unsent = len(starts_s)
-        answer_s = part.paths.round_trip_s + min(part.paths.queueing_s / 2, _HOST_DELAY_S)
-        self.in_flight = max(
-            (bisect(starts_s, starts_s[i] + answer_s) - i for i in range(0, self.unsent, 8)),
-            default=0,
-        )
-        """How many chunks leave before the answer to the first can be back."""
+        self.unsent = sum(bool(chunk.audience) for chunk in part.chunks)
 
     @property
     def due_s(self) -> float:
         """When the next chunk may go."""
-        return max(self.next_s, self._chunks[self.ready[0]].earliest_s) if self.ready else inf
+        if not self.ready:
+            return inf
+        chunk = self._chunks[self.ready[0]]
+        return max(self.next_s, chunk.earliest_s) if chunk.cost_s else chunk.earliest_s
 
     def release(self, index: int) -> None:
         heappush(self.ready, index)

@@ -75,6 +75,8 @@ class Part:
     """The registered part of the buffer."""
     lane: str
     """The NumPy type in which payloads are added."""
+    in_flight: int
+    """The most chunks that leave before the answer to the first can be back."""
 
     def name(self, bfr_id: int) -> str:
         return self.paths.names[bfr_id - 1]

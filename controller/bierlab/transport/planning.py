@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bierlab.arrays import Floats, Ints
+from bierlab.arrays import Floats, Ints, largest
 from bierlab.collectives.schedule import Schedule
 from bierlab.routing.routing import Routing
 from bierlab.slots import PLAIN, Slots
@@ -17,7 +17,9 @@ from bierlab.transport.timetable import FRAME_BYTES, Timetable
 from bierlab.wire.frames import Origin
 from bierlab.wire.multiwrite import Kind
 
-_LONGEST_PAUSE = 8
+_HOST_DELAY_S = 3e-3
+"""How late a host that batches its work may answer."""
+_LONGEST_PAUSE = 4
 """Times a sender's mean. A longer one is idle time, and says nothing of the links' pace."""
 
 
@@ -39,6 +41,7 @@ def plan(
     unlocks = _unlocks(chunks, waiter, index[waiter], *awaited, ranks)
     due, writable = _due(chunks, landed, ranks), _writable(chunks, landed, ranks)
     paths = _paths(timetable)
+    in_flight = _in_flight(timetable, paths).tolist()
     parts = [
         Part(
             origin=Origin(host.bfr_id, host.mac, host.ip),
@@ -48,6 +51,7 @@ def plan(
             due=due[rank],
             writable=writable[rank],
             lane=lane,
+            in_flight=in_flight[rank],
         )
         for rank, host in enumerate(routing.topology.hosts)
     ]
@@ -77,6 +81,15 @@ def _paths(timetable: Timetable) -> Paths:
     )
 
 
+def _in_flight(timetable: Timetable, paths: Paths) -> Ints:
+    answer_s = paths.round_trip_s + min(paths.queueing_s / 2, _HOST_DELAY_S)
+    sender, start_s = timetable.chunks.sender, timetable.booked.start_s
+    order = np.lexsort((start_s, sender))
+    apart_s = (start_s + sender * (start_s.max() + 2 * answer_s))[order]
+    leaving = np.searchsorted(apart_s, apart_s + answer_s) - np.arange(len(order))
+    return largest(leaving * 1.0, sender[order], len(paths.names)).astype(np.int64)
+
+
 def _by_sender(timetable: Timetable) -> tuple[list[list[Chunk]], Ints]:
     """Each rank's chunks in the order of their times, and each chunk's place among them.
 
@@ -90,7 +103,8 @@ def _by_sender(timetable: Timetable) -> tuple[list[list[Chunk]], Ints]:
     index = np.empty_like(order)
     index[order] = np.arange(len(order)) - np.searchsorted(sender[order], sender[order])
     cost_s = np.empty(len(order))
-    sent = (np.diff(timetable.first_frame) > 0)[chunk]
+    relayed = booked.on_arrival & (booked.start_s > 0)  # What it passes on sets its pace.
+    sent = ((np.diff(timetable.first_frame) > 0) & ~relayed)[chunk]
     cost_s[order] = _pauses_s(sender[order], booked.start_s[chunk][order], sent[order])
 
     made = _chunks(timetable, cost_s[: len(chunks)])

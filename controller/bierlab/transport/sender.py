@@ -61,7 +61,7 @@ class Sender:
         self._ask_flags = self._last_flags if len(audiences) == 1 else ASK
         self._counted = len(audiences) > 1 and any(len(of) > 1 for of in reached.values())
         """Whether receivers count for themselves. An ask would bring an ACK from each of them."""
-        self._window = 4 * ASK_EVERY + pacer.in_flight
+        self._window = 4 * ASK_EVERY + part.in_flight
         self.flights: dict[int, _Flight] = {}
         self.lost: dict[int, list[Outflow]] = {}
         self._next_seq = self._floor = 0

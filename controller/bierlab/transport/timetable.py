@@ -26,6 +26,8 @@ FRAME_BYTES = HEADER_BYTES + CHUNK_BYTES
 QUEUE_BYTES = 512 << 10
 _QUEUE_SHARE = 1 / 3
 """So much of a queue may be planned. Feedback, and frames that stray from it, need the rest."""
+_ABSORBED_BYTES = 32 << 10
+"""So much feedback can wait in a queue, and needs no room in the plan."""
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -33,7 +35,7 @@ def byte_times_s(routing: Routing, data_bytes: Ints, feedback_bytes: Ints) -> Fl
     """What a byte of data may take on each link, with room left for the feedback there."""
     byte_s = routing.arcs.byte_s
     peak_s = ((data_bytes + feedback_bytes) * byte_s).max()
-    share = feedback_bytes * byte_s / peak_s if peak_s else 0 * byte_s
+    share = (feedback_bytes - _ABSORBED_BYTES) * byte_s / peak_s if peak_s else 0 * byte_s
     return np.asarray(byte_s / np.clip(1 - share, 0.5, UTILISATION))
 
 

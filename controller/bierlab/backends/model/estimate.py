@@ -17,7 +17,8 @@ from bierlab.slots import Slots
 from bierlab.transport import chunking, fair
 from bierlab.transport.feedback import Feedback
 from bierlab.transport.routed import in_batches
-from bierlab.transport.timetable import Timetable, byte_times_s
+from bierlab.transport.timetable import FRAME_BYTES, Timetable, byte_times_s
+from bierlab.wire.frames import HEADER_BYTES
 
 _QUICK_CROSSINGS, _MOST_CROSSINGS = 1_000_000, 12_000_000
 """A timetable books a few million a second. The second limit is for times that are in doubt."""
@@ -90,8 +91,19 @@ def estimate(
         doubt = max(likely_s / least_s - 1, 0.5 * (slots_s > links_s / 3))
         if doubt <= _DOUBT or loads.crossings > _MOST_CROSSINGS:
             return Estimate(likely_s, links_s, *figures, starved, doubt * (doubt > _DOUBT))
-    ranks_s = timetable.booked.end_s
-    return Estimate(timetable.end_s, links_s, *figures, timetable.starved, ranks_s=ranks_s)
+    doubt = _guessed_s(schedule, routing, data_bytes, feedback_bytes) / (timetable.end_s or 1)
+    doubt, ranks_s = doubt * (doubt > _DOUBT), timetable.booked.end_s
+    return Estimate(timetable.end_s, links_s, *figures, timetable.starved, doubt, ranks_s)
+
+
+def _guessed_s(schedule: Schedule, routing: Routing, data: Ints, feedback: Ints) -> float:
+    """A timetable leaves out when feedback is sent, and guesses the order of frames that meet."""
+    byte_s = routing.arcs.byte_s
+    frame_bytes = min(int(schedule.length.max()) + HEADER_BYTES, FRAME_BYTES)
+    meetings = np.ptp(schedule.step) / 2 + schedule.pull.any()
+    return float(
+        max((feedback * byte_s).max(), meetings * frame_bytes * byte_s[data > 0].max(initial=0))
+    )
 
 
 def _booked(timetable: Timetable) -> Arrivals:

@@ -38,15 +38,14 @@ def _cluster(net: Builder, servers: int, nic_bps: float, width: float, mesh: boo
         gpus.append(
             net.switch(f"n{index + 1}", in_row(index, servers * _GPUS, 1 - mesh * index % 2 * 0.2))
         )
-        own_width = round(width * (_GPUS - 1 if mesh else 1) + (servers > 1), 6)
+        own_width = round(width * (_GPUS - 1 if mesh else 1) + 1, 6)
         net.link(net.host(), gpus[-1], width=own_width, delay_s=0.0, loss=0.0)
     for server in range(servers):
         inside = gpus[server * _GPUS :][:_GPUS]
         hub = "" if mesh else net.switch(f"v{server + 1}", in_row(server, servers, 0.6))
         for a, b in combinations(inside, 2) if mesh else ((gpu, hub) for gpu in inside):
             net.link(a, b, width=width)
-    if servers > 1:
-        _rails(net, gpus)
+    _rails(net, gpus)
 
 
 def _rails(net: Builder, gpus: list[str]) -> None:
