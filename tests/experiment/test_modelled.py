@@ -6,12 +6,13 @@ from typer.testing import CliRunner
 
 from bierlab.cli.main import app
 from bierlab.errors import BadInput
-from bierlab.experiment import modelled
-from bierlab.experiment.cases import collectives
+from bierlab.experiment.backends import model as modelled
+from bierlab.experiment.operations import collectives
 from bierlab.experiment.runner import prepare, run
 from bierlab.experiment.spec import Experiment, size_range
 from bierlab.report.results import Results
 from bierlab.report.table import table
+from bierlab.topology.load import load_topology
 from support.runs import OPS, small
 
 
@@ -28,7 +29,7 @@ def test_no_algorithm_beats_the_bound_and_none_claims_checked_bytes(op):
 
 @pytest.mark.parametrize("op", OPS)
 def test_the_setup_is_as_large_as_the_packets_announce(op):
-    (collective,) = collectives(small(op), 8)
+    (collective,) = collectives(small(op), load_topology("single-switch:hosts=8"))
     announcement = collective.dataset(np.random.default_rng(0)).announcement
     assert announcement.shape == (8, collective.announcement_bytes)
 

@@ -4,11 +4,26 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from bierlab.backends.events import Event
+from bierlab.errors import RunFailed
 from bierlab.topology.graph import Topology
 
 Reasons = Mapping[str, Mapping[str, int]]
 """For each node, a count of frames by reason."""
 _NAMES_SHOWN = 8
+
+
+def diagnosed(
+    failure: Exception,
+    topology: Topology,
+    link_bytes: Sequence[int],
+    dropped: Reasons,
+    ignored: Reasons,
+    events: Iterable[Event] = (),
+) -> RunFailed:
+    """For a run in which a host gave up on another, although none has died."""
+    symptom = str(failure).removesuffix(": dead or cut off")
+    found = diagnosis(topology, link_bytes, dropped, ignored, events)
+    return RunFailed("\n  ".join([f"{symptom}; every host is running", *found]))
 
 
 def diagnosis(

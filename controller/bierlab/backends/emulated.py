@@ -7,7 +7,7 @@ from math import inf
 from time import monotonic
 from typing import NamedTuple
 
-from bierlab.backends.diagnosis import diagnosis
+from bierlab.backends.diagnosis import diagnosed
 from bierlab.backends.hosts.pool import Pool
 from bierlab.backends.hosts.worker import GaveUp
 from bierlab.backends.lab.client import Lab
@@ -105,9 +105,8 @@ class Emulated:
             }
             ignored = {host: status.ignored for host, status in self.pool.statuses.items()}
             link_bytes = _growth(bytes_before, lab.link_bytes())
-            found = diagnosis(self.topology, link_bytes, drops, ignored, lab.events(start_s))
-            symptom = str(failure).removesuffix(": dead or cut off")
-            raise RunFailed("\n  ".join([f"{symptom}; every host is running", *found])) from None
+            events = lab.events(start_s)
+            raise diagnosed(failure, self.topology, link_bytes, drops, ignored, events) from None
 
     def _drops(self) -> dict[str, dict[str, int]]:
         with suppress(BierlabError):  # The switches forward without a controller.

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bierlab.arrays import Floats
 from bierlab.collectives.scaling import Scale
 from bierlab.collectives.schedule import Ints
 from bierlab.errors import BadInput
@@ -47,6 +48,8 @@ class Collective(ABC):
     op: ClassVar[str]
     lane: ClassVar[str] = ">i4"
     """The NumPy type in which payloads are added."""
+    irregular: ClassVar[bool] = False
+    """Whether data, such as routed tokens, decides who sends to whom."""
     ranks: int
     size_bytes: int
     """The size as nccl-tests count it."""
@@ -71,6 +74,11 @@ class Collective(ABC):
     def zeroed_bytes(self) -> int:
         """How much buffer each rank needs for outputs that stay zero, as no write touches them."""
         return 0
+
+    @property
+    def usual_rows(self) -> int:
+        """About how many receivers all its writes have, unless an algorithm says otherwise."""
+        return self.ranks**2
 
     @abstractmethod
     def dataset(self, rng: np.random.Generator) -> Dataset:
@@ -98,6 +106,14 @@ class Collective(ABC):
 
     def computations(self) -> Mapping[int, Callable[[Dataset, Sequence[Bytes]], None]]:
         """Untimed work on the ranks' buffers, by the step before which all ranks stop for it."""
+        return {}
+
+    def timed_regions(self) -> list[list[int]]:
+        """By rank, the addresses at which the regions begin whose arrival `timings` needs."""
+        return []
+
+    def timings(self, rank: Ints, address: Ints, time_s: Floats) -> dict[str, Any]:
+        """Details for the result, from when bytes arrived at these addresses."""
         return {}
 
     def check(self, dataset: Dataset, memories: Sequence[Bytes]) -> Check:

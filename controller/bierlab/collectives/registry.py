@@ -4,8 +4,9 @@ import importlib
 import pkgutil
 import runpy
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -64,27 +65,59 @@ class Inapplicable(Unsuited):
 
 
 C = TypeVar("C", bound=Collective)
-Algorithm = Callable[[C, Fabric], Schedule]
-_ALGORITHMS: dict[str, dict[str, Algorithm[Any]]] = {}
+Build = Callable[[C, Fabric], Schedule]
+OPTIONS = "repair", "chains", "slots"
+"""Those of a run that only some algorithms take."""
+FILE_OPTIONS = "chains", "slots"
+"""Those that an algorithm in a user's file takes."""
 
 
-def algorithm(operation: type[C], name: str) -> Callable[[Algorithm[C]], Algorithm[C]]:
-    """Register a function as the algorithm `name` for `operation`."""
+@dataclass(frozen=True)
+class Algorithm:
+    build: Build[Any]
+    multicast: bool | None = None
+    """Whether switches copy or add for it. If it does not say, its schedule shows."""
+    options: tuple[str, ...] = ()
+    """Those of `OPTIONS` that it takes."""
+    rows: Callable[[Any], int] = attrgetter("usual_rows")
+    """About how many receivers all its writes have, known before they take any memory."""
 
-    def register(function: Algorithm[C]) -> Algorithm[C]:
-        _ALGORITHMS.setdefault(operation.op, {})[name] = function
-        return function
+    def __call__(self, collective: Collective, fabric: Fabric) -> Schedule:
+        return self.build(collective, fabric)
+
+    def uses_multicast(self, schedule: Schedule) -> bool:
+        return len(schedule.receiver) > len(schedule) if self.multicast is None else self.multicast
+
+
+_ALGORITHMS: dict[str, dict[str, Algorithm]] = {}
+
+
+def algorithm(
+    operation: type[C],
+    name: str,
+    *,
+    multicast: bool | None = None,
+    options: tuple[str, ...] = (),
+    rows: Callable[[C], int] = Algorithm.rows,
+) -> Callable[[Build[C]], Build[C]]:
+    """Register a function as the algorithm `name` for `operation`, with `Algorithm`'s traits."""
+
+    def register(build: Build[C]) -> Build[C]:
+        _ALGORITHMS.setdefault(operation.op, {})[name] = Algorithm(build, multicast, options, rows)
+        return build
 
     return register
 
 
-def algorithms(op: str) -> dict[str, Algorithm[Any]]:
-    """The algorithms for `op`, multicast first."""
+def algorithms(op: str) -> dict[str, Algorithm]:
+    """The algorithms for `op`: the first that uses multicast, and then the rest."""
     _import_shipped()
-    return dict(sorted(_ALGORITHMS[op].items(), key=lambda item: item[0] != "multicast"))
+    known = _ALGORITHMS.get(op, {})
+    first = [name for name, each in known.items() if each.multicast][:1]
+    return {name: known[name] for name in (*first, *known)}
 
 
-def find(op: str, name: str) -> Algorithm[Any]:
+def find(op: str, name: str) -> Algorithm:
     """The algorithm with this name, or the one for `op` in the Python file with this name."""
     known = algorithms(op)
     if name.endswith(".py"):
@@ -94,7 +127,7 @@ def find(op: str, name: str) -> Algorithm[Any]:
     return known[name]
 
 
-def _from_file(op: str, path: Path, before: dict[str, Algorithm[Any]]) -> Algorithm[Any]:
+def _from_file(op: str, path: Path, before: dict[str, Algorithm]) -> Algorithm:
     with users_code(path):
         runpy.run_path(str(path))
     added = [each for name, each in _ALGORITHMS[op].items() if each is not before.get(name)]
@@ -103,14 +136,14 @@ def _from_file(op: str, path: Path, before: dict[str, Algorithm[Any]]) -> Algori
         raise BadInput(
             f"{path} registers {len(added)} algorithms for {op}; mark one with @algorithm"
         )
+    return replace(added[0], build=partial(_checked, path, added[0]), options=FILE_OPTIONS)
 
-    def build(collective: Collective, fabric: Fabric) -> Schedule:
-        with users_code(path):
-            schedule = added[0](collective, fabric)
-            schedule.check(collective.ranks)
-        return schedule
 
-    return build
+def _checked(path: Path, theirs: Algorithm, collective: Collective, fabric: Fabric) -> Schedule:
+    with users_code(path):
+        schedule = theirs(collective, fabric)
+        schedule.check(collective.ranks)
+    return schedule
 
 
 @cache
@@ -118,6 +151,11 @@ def _import_shipped() -> None:
     package = importlib.import_module("bierlab.collectives.algorithms")
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
+
+
+def logarithmic_rows(op: Collective) -> int:
+    """`rows` for an algorithm that halves or doubles."""
+    return 2 * op.ranks * op.ranks.bit_length()
 
 
 def halvings(ranks: int, name: str) -> int:

@@ -12,8 +12,9 @@ from bierlab.report.limits import limit_of
 from bierlab.routing.routing import Routing
 from bierlab.transport.agent import MakeAgent
 from bierlab.transport.endpoint import Endpoint
+from bierlab.transport.part import Part
 from bierlab.transport.planning import Plan, plan
-from bierlab.transport.ring_repair import RingRepair, seats
+from bierlab.transport.ring_repair import RingRepair, Seat, seats
 from bierlab.transport.timetable import UTILISATION
 
 _OPERATION_IDS = count(secrets.randbits(16))
@@ -47,7 +48,7 @@ def _planned(network: Network, schedule: Schedule, routing: Routing, lane: str) 
 
 def _deployment(made: Plan, agents: Callable[[], Sequence[MakeAgent]]) -> Deployment:
     timetable = made.timetable
-    limit = limit_of(timetable.end_s, float(timetable.stages_s.sum()), timetable.starved)
+    limit = limit_of(timetable.end_s, timetable.links_s, timetable.starved)
     return Deployment(agents, made.arrivals, timetable.end_s, limit)
 
 
@@ -55,26 +56,25 @@ def with_sender_repair(
     network: Network, schedule: Schedule, routing: Routing, lane: str
 ) -> Deployment:
     made = _planned(network, schedule, routing, lane)
-    parts = made.parts
+    return _deployment(made, partial(_endpoints, made.parts))
 
-    def agents() -> list[MakeAgent]:
-        op = operation_id()
-        return [partial(Endpoint, part, op) for part in parts]
 
-    return _deployment(made, agents)
+def _endpoints(parts: Sequence[Part]) -> list[MakeAgent]:
+    op = operation_id()
+    return [partial(Endpoint, part, op) for part in parts]
 
 
 def with_ring_repair(
     network: Network, schedule: Schedule, routing: Routing, lane: str
 ) -> Deployment:
     made = _planned(network, schedule, routing, lane)
-    parts, ring = made.parts, seats(made.parts, cut_off_s=made.timetable.end_s / UTILISATION)
+    ring = seats(made.parts, cut_off_s=made.timetable.end_s / UTILISATION)
+    return _deployment(made, partial(_ring_agents, made.parts, ring))
 
-    def agents() -> list[MakeAgent]:
-        op = operation_id()
-        return [partial(RingRepair, part, seat, op) for part, seat in zip(parts, ring, strict=True)]
 
-    return _deployment(made, agents)
+def _ring_agents(parts: Sequence[Part], ring: Sequence[Seat]) -> list[MakeAgent]:
+    op = operation_id()
+    return [partial(RingRepair, part, seat, op) for part, seat in zip(parts, ring, strict=True)]
 
 
 REPAIRS: dict[str, Deploy] = {"sender": with_sender_repair, "ring": with_ring_repair}

@@ -12,7 +12,8 @@ from bierlab.files import named_file
 def input_hashes(experiment: Experiment) -> dict[str, str]:
     """By option, and an algorithm's by its name."""
     values = {
-        name: getattr(experiment, name) for name in ("topo", "trace", "model", "ocs", "routes")
+        name: getattr(experiment, name)
+        for name in ("topo", "trace", "model", "ocs", "routes", "flows")
     }
     values |= {name: name for name in algorithm_names(experiment) if name.endswith(".py")}
     return {

@@ -11,15 +11,15 @@ import psutil
 
 from bierlab.arrays import Floats
 from bierlab.collectives.collective import Collective
-from bierlab.collectives.operations.copying import AllGather, Broadcast
+from bierlab.collectives.operations.combine import Combine
 from bierlab.collectives.operations.dispatch import Dispatch
 from bierlab.collectives.operations.moe import Moe
-from bierlab.collectives.operations.reducing import AllReduce, Fsdp
 from bierlab.collectives.registry import algorithms
 from bierlab.collectives.schedule import NOBODY
 from bierlab.collectives.workload.load import DEFAULT_TOKENS
 from bierlab.errors import BadInput
-from bierlab.experiment.cases import Case, collectives
+from bierlab.experiment.cases import Case
+from bierlab.experiment.operations import operation_of, routed
 from bierlab.experiment.spec import Experiment
 from bierlab.units import format_size
 from bierlab.wire.frames import CHUNK_BYTES
@@ -52,13 +52,13 @@ def check_ranks(ranks: int, backend: str) -> None:
 def check_routing(experiment: Experiment, ranks: int, backend: str) -> None:
     """Judge MoE's generated routing by its first tokens. A trace has limits of its own."""
     tokens, few = experiment.tokens or DEFAULT_TOKENS, max(1, _SAMPLE_TOKENS // max(ranks, 1))
-    if not experiment.op.lower().startswith("moe") or experiment.trace or tokens <= few:
+    if not operation_of(experiment).routes_tokens or experiment.trace or tokens <= few or ranks < 2:
         return
-    [sample] = collectives(replace(experiment, tokens=few), ranks)
+    sample = routed(replace(experiment, tokens=few), ranks)
     scale = tokens // few  # An integer, as `tokens` may be too large for a float.
     if backend != "model" and _least_frames(sample) * scale > MAX_DELIVERIES * _SAMPLING_ERROR:
         cause, remedy = f"over {MAX_DELIVERIES:,} frames, the limit", ", or use --backend model"
-    elif _routed_rows(sample) * scale * _row_bytes(sample) > _memory_bytes():
+    elif sample.usual_rows * scale * _row_bytes(sample) > _memory_bytes():
         cause, remedy = "more memory than this machine has", ""
     elif sample.size_bytes * scale > MAX_MODEL_SIZE_BYTES * _SAMPLING_ERROR:
         cause, remedy = f"over {format_size(MAX_MODEL_SIZE_BYTES)} a rank, the limit", ""
@@ -124,7 +124,7 @@ def _least_frames(op: Collective) -> int:
     dispatch = op.dispatch if isinstance(op, Moe) else op
     assert isinstance(dispatch, Dispatch)
     lengths = (
-        dispatch.token_bytes * (op.op != "moe-combine"),
+        dispatch.token_bytes * (not isinstance(op, Combine)),
         op.row_bytes if isinstance(op, Moe) else 0,
     )
     copies = int(np.count_nonzero(dispatch.receivers != NOBODY))
@@ -135,25 +135,8 @@ def _row_bytes(op: Collective) -> int:
     return _DISPATCH_ROW_BYTES if isinstance(op, Dispatch) else _ROW_BYTES
 
 
-def _routed_rows(op: Collective) -> int:
-    assert isinstance(op, Dispatch | Moe)
-    return op.workload.topk_ids.size if isinstance(op, Dispatch) else 2 * op.rows.size
-
-
 def _rows(case: Case) -> int:
-    """About how many receivers all the writes of a schedule have."""
-    op, ranks = case.collective, case.collective.ranks
-    if isinstance(op, Dispatch | Moe):
-        return _routed_rows(op)
-    members = op.members if isinstance(op, AllGather) else ranks
-    if case.algo.startswith("relay"):
-        relays = ranks - members
-        return 2 * ranks * members * (min(relays, 1) if case.algo == "relay-partner" else relays)
-    if isinstance(op, Broadcast) or case.algo in ("doubling", "halving", "rabenseifner"):
-        return 2 * ranks * ranks.bit_length()
-    if case.algo == "bruck":
-        return ranks * ranks * ranks.bit_length() // 2
-    return ranks * members * (2 if isinstance(op, AllReduce | Fsdp) else 1)
+    return case.algorithm.rows(case.collective)
 
 
 def _memory_bytes() -> int:

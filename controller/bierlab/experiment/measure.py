@@ -1,7 +1,6 @@
 """Runs one schedule on a network: fills the buffers, moves the data, and checks every byte."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -11,18 +10,17 @@ import numpy as np
 
 from bierlab.backends.network import Execution, Memory, Network
 from bierlab.collectives.algorithms import allgather
-from bierlab.collectives.bounds import cut_bound_s
 from bierlab.collectives.collective import Bytes, Collective, Dataset, Region
 from bierlab.collectives.operations.copying import AllGather
 from bierlab.collectives.registry import Fabric
 from bierlab.collectives.schedule import Schedule
 from bierlab.experiment.cases import Case
 from bierlab.experiment.deployment import Deploy, with_sender_repair
+from bierlab.experiment.summary import ranks_s, summary
 from bierlab.report import limits
-from bierlab.report.results import Event, LinkBytes, Result
+from bierlab.report.results import Event, Result
 from bierlab.routing.routing import Routing
-from bierlab.topology.graph import Topology
-from bierlab.topology.tiers import tiers
+from bierlab.transport.agent import MakeAgent, Report, timing
 from bierlab.transport.feedback import feedback_sub_domain
 
 _AS_PLANNED = 1.1
@@ -88,6 +86,7 @@ class _Job:
     ) -> None:
         self._network, self._collective = network, op
         self._extent = schedule.extent(op.ranks).clip(op.zeroed_bytes)
+        self._timed = op.timed_regions()
         self._phases = {
             step: deploy(network, part, routing, op.lane) for step, part in phases(op, schedule)
         }
@@ -99,20 +98,33 @@ class _Job:
             if compute := self._collective.computations().get(step):
                 compute(dataset, memories)
             execution = self._network.execute(
-                phase.agents(),
+                self._timing(phase.agents()),
                 memories,
                 lambda received: progress((trial.total("received_chunks") + received) / chunks),
             )
             trial.phases.append(execution)
             trial.links_s.append(phase.links_s)
             trial.limits.append(phase.limit)
-            trial.details |= execution.details
+            trial.details |= execution.details | self._timings(execution.reports)
         trial.wrong, error = self._collective.check(dataset, memories)
         if dataset.scale:
             trial.details |= {"error": error, "error_bound": dataset.scale.error_bound}
         if len(trial.phases) > 1:
             trial.details["phases_s"] = [phase.completion_s for phase in trial.phases]
         return trial
+
+    def _timing(self, agents: Sequence[MakeAgent]) -> Sequence[MakeAgent]:
+        pairs = zip(agents, self._timed, strict=False)
+        return [partial(timing, make, regions) for make, regions in pairs] or agents
+
+    def _timings(self, reports: Sequence[Report]) -> dict[str, Any]:
+        filled = [
+            (rank, report.timed[region], time_s)
+            for rank, report in enumerate(reports)
+            for region, time_s in report.filled_s.items()
+        ]
+        columns = map(np.array, zip(*filled, strict=True))
+        return self._collective.timings(*columns) if filled else {}
 
 
 def measure(
@@ -126,8 +138,8 @@ def measure(
 ) -> Result:
     """Run a case `iters` times, and report the iteration with the median time."""
     collective, rng = case.collective, np.random.default_rng(seed)
-    routing = case.fabric.routing.on(network.topology)
-    job = _Job(network, collective, case.schedule, routing, deploy)
+    schedule, routing = case.schedule, case.fabric.routing.on(network.topology)
+    job = _Job(network, collective, schedule, routing, deploy)
     trials: list[tuple[_Trial, _Trial]] = []
 
     def advance(share: float) -> None:
@@ -144,6 +156,7 @@ def measure(
     return summary(
         network.topology,
         case,
+        schedule,
         trial.completion_s,
         trial.link_bytes,
         wrong=max(each.wrong + before.wrong for each, before in trials),
@@ -161,6 +174,7 @@ def measure(
         too_short=trial.completion_s < _LEAST_BURSTS * sum(each.burst_s for each in trial.phases),
         queue_drops=sum(phase.queue_drops for phase in trial.phases),
         feedback_frames=trial.total("feedback_frames"),
+        ranks_s=ranks_s([[r.finished_s for r in phase.reports] for phase in trial.phases]),
         iterations_s=times_s,
         details=trial.details,
     )
@@ -170,36 +184,6 @@ def phases(collective: Collective, schedule: Schedule) -> Iterator[tuple[int, Sc
     """The schedule, cut where all ranks stop to compute, with the first step of each piece."""
     for first, end in pairwise([0, *sorted(collective.computations()), schedule.step.max() + 1]):
         yield first, schedule.take(np.flatnonzero((first <= schedule.step) & (schedule.step < end)))
-
-
-def summary(
-    topology: Topology, case: Case, completion_s: float, link_bytes: Iterable[int], **rest: Any
-) -> Result:
-    """A Result, with the figures that follow from a time and the bytes on each arc."""
-    collective = case.collective
-    algbw = collective.size_bytes / completion_s if completion_s else 0.0
-    links = [
-        LinkBytes(src=arc.src.node, dst=arc.dst.node, wire_bytes=sent)
-        for arc, sent in zip(topology.arcs, link_bytes, strict=True)
-    ]
-    by_tier: Counter[str] = Counter()
-    for tier, link in zip(tiers(topology), links, strict=True):
-        by_tier[tier] += link.wire_bytes
-    return Result(
-        op=collective.op,
-        algo=case.algo,
-        ranks=collective.ranks,
-        size_bytes=collective.size_bytes,
-        completion_s=completion_s,
-        bound_s=cut_bound_s(collective, topology),
-        wire_bytes=sum(link.wire_bytes for link in links),
-        algbw_bytes_per_s=algbw,
-        busbw_bytes_per_s=algbw * collective.bus_factor,
-        uses_multicast=case.uses_multicast,
-        tiers=by_tier,
-        links=links,
-        **rest,
-    )
 
 
 def _announce(network: Network, routing: Routing, rows: Bytes) -> _Trial:

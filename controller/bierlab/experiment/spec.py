@@ -61,6 +61,9 @@ class Experiment:
     token_bytes: int | str | None = None
     tokens: int | None = None
     skew: float | None = None
+    # For flows:
+    flows: str | Path | None = None
+    """A CSV file, or a pattern such as incast:8."""
 
     def __post_init__(self) -> None:
         if isinstance(self.size, list | tuple | range) and self.size[MAX_SIZES:]:

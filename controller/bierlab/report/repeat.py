@@ -65,7 +65,10 @@ def commands(run: Results, topology_file: str | None) -> list[str]:
     options = settings(run) | own | {"backend": run.backend, "seed": run.arguments.get("seed")}
     # Not the algorithms asked for: naming one that was left out as unsuited is an error.
     algos = dict.fromkeys(result.algo for result in run.results)
-    options |= {"algo": ",".join(algos), **dict.fromkeys(unused_options(algos))}
+    options |= {
+        "algo": ",".join(algos),
+        **dict.fromkeys(unused_options(str(run.arguments["op"]), algos)),
+    }
     start = ["bierlab", "run", str(run.arguments["op"]), *words(options)]
     return [shlex.join([*start, *sizes]) for sizes in _size_options(run.arguments.get("size"))]
 

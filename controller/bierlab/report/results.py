@@ -74,6 +74,8 @@ class Result(_Record):
     """What set the time: one of those in `report.limits`."""
     tiers: dict[str, int] = {}
     """Wire bytes by kind of link."""
+    ranks_s: list[float] = []
+    """When each rank's last byte arrived; 0 if it gets none. `model`'s formula gives none."""
     iterations_s: list[float] = []
     details: dict[str, Any] = {}
     """What only some runs have, such as a circuit plan."""

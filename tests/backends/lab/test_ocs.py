@@ -12,7 +12,7 @@ from bierlab.backends.lab.circuits import rewire, route_over, set_circuits, wiri
 from bierlab.cli.main import app
 from bierlab.collectives.schedule import together
 from bierlab.errors import BadInput
-from bierlab.experiment.circuits import arrange
+from bierlab.experiment.circuits.arrangement import arrange
 from bierlab.experiment.runner import prepare, run
 from bierlab.experiment.spec import Experiment
 from bierlab.optical.circuits import adding, circuits_of, parse_circuit
@@ -135,13 +135,14 @@ def test_200_planned_changes_lose_nothing_and_reach_no_wrong_host(rings):
         for writes in in_pairings(case.schedule, 5).writes
         for lap, piece in enumerate(split(writes, [1] * laps, lane_bytes=4))
     ]
-    case = SimpleNamespace(**case._asdict(), uses_multicast=False, schedule=together(*pieces))
+    case = SimpleNamespace(**case._asdict(), algorithm=case.algorithm, schedule=together(*pieces))
     circuits = arrange(prepared.experiment, prepared.topology, rings.backend, [case])
     before = ocs(rings, "show")
     with ExitStack() as stack:
         hosts = rings.topology.hosts
         sockets = [stack.enter_context(rings.socket(host.name, ETHERTYPE)) for host in hosts]
-        result = circuits.measure(stack.enter_context(prepared.start()), case)
+        network = stack.enter_context(prepared.start())
+        result = circuits.measure(prepared.backend.switchboard(network), case)
         for rank, sock in enumerate(sockets):
             addressees = [speaks_for(frame, 1) for frame in waiting(sock) if len(frame) > 500]
             assert addressees == [1 << rank] * laps * 4 * 2

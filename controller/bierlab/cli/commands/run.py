@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 Backend = Annotated[str, Option(help="auto, bmv2, builtin, sim or model.")]
 _OPS = (
-    "allgather, broadcast, moe-dispatch, moe-combine, moe, reducescatter, allreduce, alltoall "
-    "or fsdp."
+    "allgather, broadcast, moe-dispatch, moe-combine, moe, reducescatter, allreduce, alltoall, "
+    "fsdp or flows."
 )
 _RANGE = "minbytes", "maxbytes", "stepfactor"
 
@@ -90,6 +90,9 @@ def run(
     token_bytes: Annotated[str | None, Option(help="MoE: a token's size in dispatch.")] = None,
     tokens: Annotated[int | None, Option(help="MoE: tokens for each rank.")] = None,
     skew: Annotated[float | None, Option(help="MoE: how uneven generated routing is.")] = None,
+    flows: Annotated[
+        str | None, Option(help="Flows: a CSV file, permutation, incast:8 or all-to-all.")
+    ] = None,
 ) -> None:
     """Run a collective, check every byte, and print time and bytes beside the lower bound."""
     given = {key: value for key, value in locals().items() if value is not None}
@@ -98,7 +101,7 @@ def run(
     from bierlab.experiment.runner import prepare
 
     experiment = _experiment(given)
-    inputs = [topo, trace, model, ocs, p4, routes, pcap, *",".join(algo or ()).split(",")]
+    inputs = [topo, trace, model, ocs, p4, routes, flows, pcap, *",".join(algo or ()).split(",")]
     if json:
         check_writable(json)
         check_apart(json, [*inputs, report])
@@ -160,14 +163,14 @@ def _experiment(given: dict[str, Any]) -> Experiment:
     return Experiment(**options)
 
 
-def _announce(prepared: "Prepared") -> None:
+def _announce(prepared: "Prepared[Any]") -> None:
     topology = prepared.topology
     span = format_span((link.rate_bps or 0 for link in topology.links), format_rate)
     print(f"back end: {prepared.choice.backend} ({prepared.choice.why})")
     print(f"{topology.name}: {len(topology.hosts)} hosts, links of {span}", flush=True)
 
 
-def _print(prepared: "Prepared", results: "Results") -> None:
+def _print(prepared: "Prepared[Any]", results: "Results") -> None:
     from bierlab.report.table import table
 
     print(f"\n{prepared.cases[0].collective.title}\n{table(results)}", flush=True)

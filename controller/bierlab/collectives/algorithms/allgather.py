@@ -3,7 +3,7 @@
 import numpy as np
 
 from bierlab.collectives.operations.copying import AllGather
-from bierlab.collectives.registry import Fabric, algorithm, halvings
+from bierlab.collectives.registry import Fabric, algorithm, halvings, logarithmic_rows
 from bierlab.collectives.schedule import Ints, Schedule, multicast, unicast
 from bierlab.errors import BadInput
 
@@ -13,7 +13,7 @@ def peers(op: AllGather) -> Ints:
     return op.neighbour(np.arange(op.ranks)[:, None], np.arange(1, op.members))
 
 
-@algorithm(AllGather, "multicast")
+@algorithm(AllGather, "multicast", multicast=True, options=("repair", "chains"))
 def by_multicast(op: AllGather, fabric: Fabric) -> Schedule:
     """Each rank sends its block once. In a chain, it waits for the block before (Khalilov)."""
     chains = op.members if fabric.chains is None else fabric.chains
@@ -52,7 +52,7 @@ def by_direct(op: AllGather, fabric: Fabric) -> Schedule:
     return unicast(sender=rank, source=own, length=op.block_bytes, receiver=peers(op), address=own)
 
 
-@algorithm(AllGather, "doubling")
+@algorithm(AllGather, "doubling", rows=logarithmic_rows)
 def by_doubling(op: AllGather, fabric: Fabric) -> Schedule:
     """At step i a rank swaps all that it has with the rank 2^i away."""
     step, rank = np.ogrid[: halvings(op.members, "doubling"), : op.ranks]

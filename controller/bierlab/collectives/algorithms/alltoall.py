@@ -40,7 +40,7 @@ def by_direct(op: AllToAll, fabric: Fabric) -> Schedule:
     return replace(pairs, step=np.zeros_like(pairs.step)).pipelined()
 
 
-@algorithm(AllToAll, "bruck")
+@algorithm(AllToAll, "bruck", rows=lambda op: op.ranks**2 * op.ranks.bit_length() // 2)
 def by_bruck(op: AllToAll, fabric: Fabric) -> Schedule:
     """At step i, each block whose distance has bit i set moves 2^i ranks: half of them."""
     rank = np.arange(op.ranks)[:, None]

@@ -9,7 +9,7 @@ from bierlab.collectives.registry import Fabric, algorithm
 from bierlab.collectives.schedule import Schedule, multicast, unicast
 
 
-@algorithm(Broadcast, "multicast")
+@algorithm(Broadcast, "multicast", multicast=True, options=("repair",))
 def by_multicast(op: Broadcast, fabric: Fabric) -> Schedule:
     everyone = np.arange(1, op.ranks)
     return multicast(sender=0, source=0, length=op.size_bytes, receivers=everyone, addresses=0)

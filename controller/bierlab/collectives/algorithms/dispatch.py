@@ -8,7 +8,7 @@ from bierlab.collectives.relaying import Relays, among_receivers, on_the_rail
 from bierlab.collectives.schedule import NOBODY, Ints, Schedule, multicast, together, unicast
 
 
-@algorithm(Dispatch, "multicast")
+@algorithm(Dispatch, "multicast", multicast=True)
 def by_multicast(op: Dispatch, fabric: Fabric) -> Schedule:
     """A token is sent once, with an address for each receiver."""
     return multicast(

@@ -1,11 +1,13 @@
 """A whole MoE layer: each dispatch algorithm, and the combine that mirrors it."""
 
+from functools import partial
+
 import numpy as np
 
 from bierlab.collectives.algorithms import dispatch
 from bierlab.collectives.operations.combine import Combine
 from bierlab.collectives.operations.moe import COMBINE_STEP, Moe
-from bierlab.collectives.registry import Fabric, algorithm, find
+from bierlab.collectives.registry import Build, Fabric, algorithm
 from bierlab.collectives.relaying import Relays, among_receivers, on_the_rail
 from bierlab.collectives.schedule import NOBODY, Ints, Schedule, reduction, together, unicast
 
@@ -13,7 +15,7 @@ _Rows = tuple[Ints, Ints]
 """`[tokens, k]`: ranks, or NOBODY, and an address at each."""
 
 
-@algorithm(Moe, "multicast")
+@algorithm(Moe, "multicast", multicast=True, options=("slots",))
 def by_multicast(op: Moe, fabric: Fabric) -> Schedule:
     """The switches add a token's rows on their way back."""
     fabric.require_return_paths()
@@ -56,15 +58,16 @@ def per_server(op: Moe, fabric: Fabric) -> Schedule:
     return _through(op, on_the_rail(op.dispatch, fabric))
 
 
-def _combine_of(name: str) -> None:
-    @algorithm(Combine, name)
-    def combine(op: Combine, fabric: Fabric) -> Schedule:
-        layer = find(Moe.op, name)(op, fabric)
-        return layer.take(np.flatnonzero(layer.step >= COMBINE_STEP)).shifted(step=-COMBINE_STEP)
+def _combine(layer: Build[Moe], op: Combine, fabric: Fabric) -> Schedule:
+    whole = layer(op, fabric)
+    return whole.take(np.flatnonzero(whole.step >= COMBINE_STEP)).shifted(step=-COMBINE_STEP)
 
 
-for _name in "multicast", "per-expert", "per-rank", "per-leaf", "per-server":
-    _combine_of(_name)
+algorithm(Combine, "multicast", multicast=True, options=("slots",))(partial(_combine, by_multicast))
+algorithm(Combine, "per-expert")(partial(_combine, per_expert))
+algorithm(Combine, "per-rank")(partial(_combine, per_rank))
+algorithm(Combine, "per-leaf")(partial(_combine, per_leaf))
+algorithm(Combine, "per-server")(partial(_combine, per_server))
 
 
 def _through(op: Moe, relays: Relays) -> Schedule:

@@ -7,11 +7,11 @@ import numpy as np
 from bierlab.collectives.algorithms import allgather
 from bierlab.collectives.operations.copying import AllGather
 from bierlab.collectives.operations.reducing import AllReduce, Fsdp, ReduceScatter
-from bierlab.collectives.registry import Algorithm, Fabric, algorithm, halvings
+from bierlab.collectives.registry import Build, Fabric, algorithm, halvings, logarithmic_rows
 from bierlab.collectives.schedule import Schedule, reduction, together, unicast
 
 
-@algorithm(ReduceScatter, "multicast")
+@algorithm(ReduceScatter, "multicast", multicast=True, options=("slots",))
 def by_multicast(op: ReduceScatter, fabric: Fabric) -> Schedule:
     """Each rank asks all others for its block, and the switches add the answers."""
     fabric.require_return_paths()
@@ -52,7 +52,7 @@ def by_direct(op: ReduceScatter, fabric: Fabric) -> Schedule:
     )
 
 
-@algorithm(ReduceScatter, "halving")
+@algorithm(ReduceScatter, "halving", rows=logarithmic_rows)
 def by_halving(op: ReduceScatter, fabric: Fabric) -> Schedule:
     """At each step a rank hands its partner the partner's half of what it still holds."""
     steps = halvings(op.ranks, "halving")
@@ -72,7 +72,7 @@ def by_halving(op: ReduceScatter, fabric: Fabric) -> Schedule:
 
 
 def scatter_then_gather(
-    op: AllReduce, fabric: Fabric, scatter: Algorithm[ReduceScatter], gather: Algorithm[AllGather]
+    op: AllReduce, fabric: Fabric, scatter: Build[ReduceScatter], gather: Build[AllGather]
 ) -> Schedule:
     padded = op.block_bytes * op.ranks
     first = scatter(ReduceScatter(op.ranks, padded), fabric)
@@ -85,13 +85,13 @@ def scatter_then_gather(
     return replace(both, length=length).take(np.flatnonzero(length > 0))
 
 
-@algorithm(AllReduce, "multicast")
+@algorithm(AllReduce, "multicast", multicast=True, options=("slots",))
 def allreduce_by_multicast(op: AllReduce, fabric: Fabric) -> Schedule:
     """Sums come down a link while contributions go up it, so both halves run at once."""
     return scatter_then_gather(op, fabric, by_multicast, allgather.by_multicast).pipelined()
 
 
-@algorithm(AllReduce, "rabenseifner")
+@algorithm(AllReduce, "rabenseifner", rows=logarithmic_rows)
 def allreduce_by_rabenseifner(op: AllReduce, fabric: Fabric) -> Schedule:
     """Halving, then doubling. With ranks' bits reversed, the largest steps join neighbours."""
     bits = halvings(op.ranks, "rabenseifner")
@@ -121,13 +121,13 @@ def _direct_from_a_copy(op: AllGather, fabric: Fabric) -> Schedule:
 
 
 def side_by_side(
-    op: Fsdp, fabric: Fabric, scatter: Algorithm[ReduceScatter], gather: Algorithm[AllGather]
+    op: Fsdp, fabric: Fabric, scatter: Build[ReduceScatter], gather: Build[AllGather]
 ) -> Schedule:
     gathered = gather(op.gather, fabric).shifted(address=op.size_bytes)
     return together(scatter(op.scatter, fabric), gathered)
 
 
-@algorithm(Fsdp, "multicast")
+@algorithm(Fsdp, "multicast", multicast=True, options=("slots",))
 def fsdp_by_multicast(op: Fsdp, fabric: Fabric) -> Schedule:
     """The AllGather fills the links towards the hosts, and the reduction those from them."""
     return side_by_side(op, fabric, by_multicast, allgather.by_multicast)

@@ -17,7 +17,11 @@ from bierlab.collectives.registry import Fabric, Inapplicable, algorithm
 from bierlab.collectives.schedule import Ints, Schedule, multicast, together, unicast
 
 
-@algorithm(AllGather, "relay-multicast")
+def _rows_through_all(op: AllGather) -> int:
+    return 2 * op.usual_rows * (op.ranks - op.members)
+
+
+@algorithm(AllGather, "relay-multicast", multicast=True, rows=_rows_through_all)
 def by_multicast(op: AllGather, fabric: Fabric) -> Schedule:
     """One copy goes to each relay, which multicasts it."""
     outsiders = _outsiders(op)
@@ -37,14 +41,14 @@ def by_multicast(op: AllGather, fabric: Fabric) -> Schedule:
     return together(_rest(op, outsiders.shape[1] * piece), out, back).pipelined()
 
 
-@algorithm(AllGather, "relay-unicast")
+@algorithm(AllGather, "relay-unicast", rows=_rows_through_all)
 def by_unicast(op: AllGather, fabric: Fabric) -> Schedule:
     """A copy for each receiver goes through every rank outside the group."""
     outsiders = _outsiders(op)
     return _copies(op, outsiders, op.block_bytes // (outsiders.shape[1] + 2 * (op.members - 1)))
 
 
-@algorithm(AllGather, "relay-partner")
+@algorithm(AllGather, "relay-partner", rows=lambda op: 2 * op.usual_rows * (op.ranks > op.members))
 def by_partner(op: AllGather, fabric: Fabric) -> Schedule:
     """A copy for each receiver goes through one rank of the next group."""
     rank = np.arange(op.ranks)[:, None]

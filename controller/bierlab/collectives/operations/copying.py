@@ -25,6 +25,10 @@ class Broadcast(Collective):
     def sources(self) -> int:
         return 1
 
+    @property
+    def usual_rows(self) -> int:
+        return 2 * self.ranks * self.ranks.bit_length()
+
     def dataset(self, rng: np.random.Generator) -> Dataset:
         return Dataset([Region(0, 0, random_bytes(rng, self.size_bytes))], self._barrier())
 
@@ -61,6 +65,10 @@ class AllGather(Collective):
     def block(self, rank: Ints) -> Ints:
         """The address of the block that a rank starts with."""
         return rank % self.members * self.block_bytes
+
+    @property
+    def usual_rows(self) -> int:
+        return self.ranks * self.members
 
     def dataset(self, rng: np.random.Generator) -> Dataset:
         blocks = enumerate(self.block(np.arange(self.ranks)).tolist())

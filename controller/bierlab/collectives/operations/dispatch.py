@@ -20,6 +20,7 @@ class Dispatch(Collective):
     """
 
     op = "moe-dispatch"
+    irregular = True
 
     def __init__(self, ranks: int, workload: Workload) -> None:
         self.ranks, self.workload = ranks, workload
@@ -65,6 +66,10 @@ class Dispatch(Collective):
         counts = np.zeros((self.ranks, self.ranks), _COUNT)
         np.add.at(counts, (self.sender[token], self.receivers[token, k]), 1)
         return counts.view(np.uint8)
+
+    @property
+    def usual_rows(self) -> int:
+        return self.workload.topk_ids.size
 
     def dataset(self, rng: np.random.Generator) -> Dataset:
         sizes = np.bincount(self.sender, minlength=self.ranks) * self.token_bytes

@@ -24,6 +24,7 @@ class Moe(Collective):
     """
 
     op = "moe"
+    irregular = True
     lane = ">i2"
 
     def __init__(self, ranks: int, workload: Workload) -> None:
@@ -56,6 +57,10 @@ class Moe(Collective):
     def zeroed_bytes(self) -> int:
         """A token with no expert has a sum of zero."""
         return int(self.combined.max()) + self.row_bytes
+
+    @property
+    def usual_rows(self) -> int:
+        return 2 * int(self.rows.size)
 
     def dataset(self, rng: np.random.Generator) -> Dataset:
         """An expert's output is at most 1, so the weights bound every sum."""

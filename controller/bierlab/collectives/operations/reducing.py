@@ -72,6 +72,10 @@ class AllReduce(Reduction):
         self.size_bytes = size_bytes
 
     @property
+    def usual_rows(self) -> int:
+        return 2 * self.ranks**2
+
+    @property
     def bus_factor(self) -> float:
         return 2 * super().bus_factor
 
@@ -93,6 +97,10 @@ class Fsdp(Reduction):
         super().__init__(ranks, size_bytes, dtype)
         self.scatter = ReduceScatter(ranks, size_bytes, dtype)
         self.gather = AllGather(ranks, size_bytes)
+
+    @property
+    def usual_rows(self) -> int:
+        return 2 * self.ranks**2
 
     @property
     def bus_factor(self) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from bierlab.backends.defaults import LINK_DEFAULTS
 from bierlab.documents import Document, at
 from bierlab.errors import BadInput
-from bierlab.experiment.choice import Choice
+from bierlab.experiment.backends.base import Choice
 from bierlab.experiment.measure import Progress
 from bierlab.experiment.runner import prepare
 from bierlab.experiment.spec import DEFAULT_TOPOLOGY, Experiment

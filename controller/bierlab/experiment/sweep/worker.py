@@ -61,7 +61,7 @@ class _Part(Experiment):
 
 
 def _experiment(settings: Settings) -> Experiment:
-    unused = unused_options([settings["algo"]])
+    unused = unused_options(settings["op"], [settings["algo"]])
     return _Part(**{name: value for name, value in settings.items() if name not in unused})
 
 

@@ -1,11 +1,11 @@
 """The optical switches of `sim`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from bierlab.backends.sim import Sim
-from bierlab.backends.switchboard import Log
+from bierlab.experiment.circuits.switchboard import Log, T
 from bierlab.optical.circuits import arcs_of, circuits_of, with_circuits
 from bierlab.topology.graph import Arc, Link, Topology
 from bierlab.transport.stepped.conductor import Change, Conductor
@@ -14,11 +14,25 @@ from bierlab.transport.stepped.signals import CONDUCTOR
 
 class SimSwitchboard:
     def __init__(self, sim: Sim) -> None:
-        self._sim = sim
+        self.network = sim
         self._lit = set(circuits_of(sim.topology))
 
+    def fastest_in_rehearsal(
+        self, candidates: Sequence[T], time_s: Callable[[T], float], seed: int
+    ) -> T:
+        sim, times_s = self.network, []
+        tap, sim.tap = sim.tap, None
+        try:
+            for candidate in candidates:
+                sim.reseed(seed + 1)  # With the run's own losses, the luckiest would win.
+                times_s.append(time_s(candidate))
+                sim.reseed(seed)
+        finally:
+            sim.tap = tap
+        return candidates[times_s.index(min(times_s))]
+
     def settle(self, circuits: Sequence[Link], routed: Topology | None = None) -> None:
-        sim = self._sim
+        sim = self.network
         self._darken(list(self._lit), Log())
         self._light(circuits)
         sim.topology = with_circuits(sim.topology, circuits)
@@ -26,7 +40,7 @@ class SimSwitchboard:
 
     @contextmanager
     def conducting(self, conductor: Conductor) -> Iterator[Log]:
-        sim, log = self._sim, Log()
+        sim, log = self.network, Log()
         host = sim.topology.hosts[CONDUCTOR - 1].name
         outer = sim.tap
 
@@ -61,11 +75,11 @@ class SimSwitchboard:
         """Frames that are still on their way are lost."""
         self._lit.difference_update(circuits)
         for src, dst, _ in arcs_of(circuits):
-            wire = self._sim.wires.pop(src)
+            wire = self.network.wires.pop(src)
             wire.up = False
             log.carried_bytes[src, dst] += wire.sent_bytes
 
     def _light(self, circuits: Sequence[Link]) -> None:
         self._lit.update(circuits)
         for arc in arcs_of(circuits):
-            self._sim.connect(arc)
+            self.network.connect(arc)

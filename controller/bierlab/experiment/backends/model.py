@@ -1,6 +1,7 @@
 """Runs a case on the `model` back end."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +12,17 @@ from bierlab.backends.model.estimate import Estimate, estimate
 from bierlab.collectives.collective import Collective
 from bierlab.collectives.schedule import Schedule, multicast
 from bierlab.errors import BadInput
-from bierlab.experiment.cases import Case, collectives
-from bierlab.experiment.measure import Progress, phases, summary
+from bierlab.experiment.cases import Case, cases
+from bierlab.experiment.limits import check_routing, check_rows
+from bierlab.experiment.measure import Progress, phases
+from bierlab.experiment.operations import operation_of, workload
 from bierlab.experiment.spec import Experiment
+from bierlab.experiment.summary import ranks_s, summary
 from bierlab.optical.circuits import connected
 from bierlab.report import limits
 from bierlab.report.results import Result
 from bierlab.routing.routing import Routing
-from bierlab.slots import Slots
+from bierlab.slots import Slots, check_slots
 from bierlab.topology.graph import Topology
 from bierlab.transport.feedback import feedback_sub_domain
 from bierlab.transport.timetable import UTILISATION
@@ -27,7 +31,27 @@ _SETUP_PAIRS = 1 << 20
 """In the setup every rank writes to every other. Beyond this many pairs, senders are sampled."""
 
 
-def check(experiment: Experiment, topology: Topology) -> None:
+class ModelBackend:
+    notes: tuple[str, ...] = ()
+    p4_sha256 = ""
+
+    def __init__(self, experiment: Experiment, topology: Topology, name: str) -> None:
+        check_routing(experiment, len(topology.hosts), name)
+        _check(experiment, topology)
+        self.topology = topology
+        self.cases, self.skipped = cases(experiment, topology, check_rows)
+        sums = Slots().sums if experiment.slots is None else experiment.slots
+        check_slots(sums)
+        self._slots = Slots(sums, unasked=True)
+
+    def start(self) -> "nullcontext[Model]":
+        return nullcontext(Model(self._slots))
+
+    def measure(self, running: "Model", case: Case, progress: Progress | None) -> Result:
+        return _measure(running, case, progress)
+
+
+def _check(experiment: Experiment, topology: Topology) -> None:
     """Refuse what only packets can show."""
     remedy = "needs packets, and the model sends none; use --backend sim"
     experiment.refuse(["pcap", "p4", "repair", "iters", "dtype"], remedy)
@@ -43,10 +67,11 @@ def check(experiment: Experiment, topology: Topology) -> None:
 
 def _draws_routing(experiment: Experiment, ranks: int) -> bool:
     """A trace may hold the routing itself, or only what to draw it from."""
-    if experiment.trace is None:
-        return experiment.op.lower().startswith("moe")
-    drawn: list[Any] = [collectives(e, ranks)[0] for e in (experiment, replace(experiment, seed=0))]
-    return not np.array_equal(*(each.workload.topk_ids for each in drawn))
+    routes_tokens = operation_of(experiment).routes_tokens
+    if experiment.trace is None or not routes_tokens:
+        return routes_tokens
+    drawn, other = (workload(each, ranks) for each in (experiment, replace(experiment, seed=0)))
+    return not np.array_equal(drawn.topk_ids, other.topk_ids)
 
 
 class Model:
@@ -68,8 +93,7 @@ class Model:
         return self._known[key]
 
 
-def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: Any) -> Result:
-    """Like `measure.measure`, whose other options change nothing here."""
+def _measure(model: Model, case: Case, progress: Progress | None) -> Result:
     collective, schedule, routing = case.collective, case.schedule, case.fabric.routing
     stops = len(collective.computations())
     parts: list[Estimate] = []
@@ -85,6 +109,8 @@ def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: 
     details: dict[str, Any] = {}
     if len(parts) > 1:
         details["phases_s"] = [part.completion_s for part in parts]
+    if arrivals := parts[-1].arrivals:
+        details |= collective.timings(*arrivals)
     if costs := encodings(schedule, routing):
         details["encodings"] = costs
     if doubt := max(part.doubt for part in parts):
@@ -93,9 +119,11 @@ def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: 
         details["setup_sample"] = senders
     setup_s, setup_bytes = _setup(model, routing, senders, collective.announcement_bytes)
     completion_s = sum(part.completion_s for part in parts)
+    ends_s = [part.ranks_s for part in parts if part.ranks_s is not None]
     return summary(
         routing.topology,
         case,
+        schedule,
         completion_s,
         np.sum([part.link_bytes for part in parts], axis=0).tolist(),
         wrong=None,
@@ -107,6 +135,7 @@ def measure(model: Model, case: Case, *, progress: Progress | None = None, **_: 
             [limits.limit_of(part.completion_s, part.links_s, part.starved) for part in parts],
             [part.completion_s for part in parts],
         ),
+        ranks_s=ranks_s(ends_s) if len(ends_s) == len(parts) else [],
         iterations_s=[completion_s],
         details=details,
     )

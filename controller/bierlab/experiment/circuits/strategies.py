@@ -40,8 +40,8 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Way:
-    """One way to carry a case: `plan` and `stepped` together, or else `wired`."""
+class Strategy:
+    """How a case uses the circuits: `plan` and `stepped` together, or else `wired`."""
 
     name: str
     expected_s: float
@@ -70,18 +70,16 @@ def circuit_policy(experiment: Experiment, topology: Topology, backend: str) -> 
 
 
 def steps_in(case: Case) -> Stepped | None:
-    collective = case.collective
-    stepped = None if collective.computations() else in_pairings(case.schedule, collective.ranks)
+    collective, schedule = case.collective, case.schedule
+    if collective.computations() or schedule.has_flows:
+        return None
+    stepped = in_pairings(schedule, collective.ranks)
     # Routing that happens to pair the ranks off is one step, and leaves nothing to plan.
-    return None if stepped and len(stepped.steps) == 1 and _is_moe(case) else stepped
+    return None if stepped and len(stepped.steps) == 1 and collective.irregular else stepped
 
 
-def _is_moe(case: Case) -> bool:
-    return case.collective.op.startswith("moe")
-
-
-def ways_for(case: Case, topology: Topology, policy: Policy) -> list[Way]:
-    """The ways that the policy allows, the most promising first. Raises Unsuited for none."""
+def strategies_for(case: Case, topology: Topology, policy: Policy) -> list[Strategy]:
+    """The strategies that the policy allows, the most promising first. Raises Unsuited for none."""
     if case.schedule.pull.any():
         raise Unsuited("switches add along a tree run backwards, and circuits may be one-way")
     stepped, lack = steps_in(case), _why_no_plans(topology)
@@ -99,7 +97,7 @@ def ways_for(case: Case, topology: Topology, policy: Policy) -> list[Way]:
         found = [*_standing(case, topology, every=False)]
     if not found:
         raise BadInput(f"no wiring found joins all hosts of {topology.name}; give it circuits")
-    return sorted(found, key=lambda way: way.expected_s)
+    return sorted(found, key=lambda strategy: strategy.expected_s)
 
 
 def _why_no_plans(topology: Topology) -> str | None:
@@ -115,24 +113,24 @@ def _why_no_plans(topology: Topology) -> str | None:
     return None
 
 
-def _planned(stepped: Stepped, topology: Topology, policy: Policy) -> Iterator[Way]:
+def _planned(stepped: Stepped, topology: Topology, policy: Policy) -> Iterator[Strategy]:
     rate_bps = topology.optical[0].rate_bps
     assert rate_bps
     ideal = Problem(len(topology.optical), rate_bps, policy.reconfig_s, 0, stepped.steps)
 
-    def way(plan: Plan) -> Way:
-        return Way(plan.policy, expected_s(ideal, plan.shares, topology), plan, stepped)
+    def strategy(plan: Plan) -> Strategy:
+        return Strategy(plan.policy, expected_s(ideal, plan.shares, topology), plan, stepped)
 
     if policy.file:
-        yield way(_from_file(policy.file, ideal))
+        yield strategy(_from_file(policy.file, ideal))
     elif policy.name in ("static", "strawman"):
-        yield way(_suited(lambda: make_plan(ideal, policy.name)))
+        yield strategy(_suited(lambda: make_plan(ideal, policy.name)))
     else:
         shares = make_plan(with_overheads(ideal, topology)).shares
-        swot, aware = way(make_plan(ideal)), way(given_plan(ideal, shares, "swot"))
+        swot, aware = strategy(make_plan(ideal)), strategy(given_plan(ideal, shares, "swot"))
         yield aware if aware.expected_s < _WORTH_REPLANNING * swot.expected_s else swot
         if policy.name == AUTO and fits_static(ideal):
-            yield way(make_plan(ideal, "static"))
+            yield strategy(make_plan(ideal, "static"))
 
 
 def _from_file(path: Path, problem: Problem) -> Plan:
@@ -157,19 +155,19 @@ def _suited(make: Callable[[], Plan], context: str = "") -> Plan:
         raise Unsuited(f"{context}{error}") from None
 
 
-def _standing(case: Case, topology: Topology, every: bool) -> Iterator[Way]:
-    """Unless `every` wiring is wanted, MoE takes the one for its demand."""
+def _standing(case: Case, topology: Topology, every: bool) -> Iterator[Strategy]:
+    """Unless `every` wiring is wanted, an irregular operation takes the one for its demand."""
     schedule = case.schedule
     pieces = [piece for _, piece in phases(case.collective, schedule)]
     demanded = allocation.by_demand(topology, allocation.demand_of(schedule, topology))
     wirings = {"circuits by demand": demanded}
-    if every or not _is_moe(case) or not connected(demanded):
+    if every or not case.collective.irregular or not connected(demanded):
         wirings = {"circuits as they stand": topology, **_rings(topology), **wirings}
     for name, wired in wirings.items():
         if connected(wired):
             routing = case.fabric.routing.on(wired)
             times_s = (estimate(each, routing, Slots()).completion_s for each in pieces)
-            yield Way(name, sum(times_s), wired=wired)
+            yield Strategy(name, sum(times_s), wired=wired)
 
 
 def _rings(topology: Topology) -> dict[str, Topology]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from bierlab.backends.network import Execution, Memory, Network, Progress
-from bierlab.backends.switchboard import Log, Switchboard
-from bierlab.experiment.circuit_choice import Way
+from bierlab.backends.network import Execution, Memory, Progress
+from bierlab.experiment.circuits.strategies import Strategy
+from bierlab.experiment.circuits.switchboard import Log, Switchboard
 from bierlab.experiment.deployment import Deployment, operation_id
 from bierlab.optical.allocation import rings
 from bierlab.optical.circuits import arcs_of, plane_ports, with_circuits
@@ -20,37 +20,42 @@ from bierlab.transport.stepped.costs import round_trip_s
 from bierlab.transport.stepped.slots import slots_by_plane
 
 
-def _limit(way: Way) -> str:
-    assert way.plan
-    problem = way.plan.problem
-    sending_s = sum(max(row) for row in way.plan.shares) * 8 / problem.plane_rate_bps
-    if way.plan.completion_s > way.expected_s / 2 > sending_s:
+def _limit(strategy: Strategy) -> str:
+    assert strategy.plan
+    problem = strategy.plan.problem
+    sending_s = sum(max(row) for row in strategy.plan.shares) * 8 / problem.plane_rate_bps
+    if strategy.plan.completion_s > strategy.expected_s / 2 > sending_s:
         return CIRCUITS
-    return limit_of(way.expected_s, sending_s, starved=False)
+    return limit_of(strategy.expected_s, sending_s, starved=False)
 
 
 class Conducted:
     """A Network whose circuits follow a plan. Its topology has each circuit that is ever made."""
 
-    def __init__(self, network: Network, switchboard: Switchboard, way: Way, lane: str) -> None:
+    def __init__(self, switchboard: Switchboard, strategy: Strategy, lane: str) -> None:
+        network = switchboard.network
         ports = plane_ports(network.topology)
-        assert ports and way.plan and way.stepped
-        self._network, self._switchboard, self._plan = network, switchboard, way.plan
+        assert ports and strategy.plan and strategy.stepped
+        self._network, self._switchboard, self._plan = network, switchboard, strategy.plan
         self.backend, self.queue_bytes = network.backend, network.queue_bytes
         self.slots, self.install = network.slots, network.install
         self._planes = slots_by_plane(
-            way.stepped, way.plan.shares, network.topology, ports, self.queue_bytes, lane
+            strategy.stepped, strategy.plan.shares, network.topology, ports, self.queue_bytes, lane
         )
         slots = [slot for plane in self._planes for slot in plane]
         made = {(a.src, a.dst): a.link for slot in slots for a in arcs_of(slot.circuits)}
         self._made = [replace(link, a=a, b=b, one_way=True) for (a, b), link in made.items()]
         self.topology = with_circuits(network.topology, self._made)
         chunks = sum(sum(part.due.values()) for slot in slots for part in slot.parts)
-        self.deployment = Deployment(self._agents, chunks, way.expected_s, _limit(way))
+        self._deployment = Deployment(self._agents, chunks, strategy.expected_s, _limit(strategy))
         self._conductor: Conductor | None = None
         # With one port on a plane, a node sends every other host's bit there, whoever its partner
         # is. So a ring's tables suit every pairing, and are ready before any change.
         switchboard.settle([], routed=rings(network.topology, ports, strides=[1]))
+
+    def deploy(self, *_: object) -> Deployment:
+        """A `Deploy` that follows the plan, which was made from the same schedule."""
+        return self._deployment
 
     def execute(
         self, agents: Sequence[MakeAgent], memories: Sequence[Memory], progress: Progress

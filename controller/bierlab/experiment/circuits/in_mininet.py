@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from time import monotonic
@@ -11,7 +11,7 @@ from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.circuits import rewire, route_over, wiring
 from bierlab.backends.lab.emulation.panel import FRAME_BYTES
 from bierlab.backends.lab.system.linux import readable
-from bierlab.backends.switchboard import Log
+from bierlab.experiment.circuits.switchboard import Log, T
 from bierlab.optical.circuits import Ends, circuits_of
 from bierlab.topology.graph import Link, Topology
 from bierlab.transport.stepped.conductor import Change, Conductor
@@ -23,23 +23,29 @@ _STOP_CHECK_S = 0.05
 
 class LabSwitchboard:
     def __init__(self, network: Emulated) -> None:
-        self._network, self._lab = network, network.lab
+        self.network, self._lab = network, network.lab
+
+    def fastest_in_rehearsal(
+        self, candidates: Sequence[T], time_s: Callable[[T], float], seed: int
+    ) -> T | None:
+        """In real time, noise would decide."""
+        return None
 
     def settle(self, circuits: Sequence[Link], routed: Topology | None = None) -> None:
         self._replace_all(circuits)
         route_over(self._lab, circuits, routed)
-        self._network.topology = self._lab.topology
+        self.network.topology = self._lab.topology
 
     @contextmanager
     def conducting(self, conductor: Conductor) -> Iterator[Log]:
         lab, log = self._lab, Log()
-        self._network.dark_s = conductor.protocol.reconfig_s
+        self.network.dark_s = conductor.protocol.reconfig_s
         self._replace_all(conductor.first_circuits)
         host = lab.topology.hosts[CONDUCTOR - 1].name
         try:
             with (
                 lab.socket(host, ETHERTYPE) as sock,
-                closing(_ConductorThreads(self._network, sock, conductor, log)),
+                closing(_ConductorThreads(self.network, sock, conductor, log)),
             ):
                 yield log
         finally:

@@ -1,14 +1,17 @@
 """What a back end offers for changing circuits, and the record that it keeps of the changes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from bierlab.backends.network import Network
 from bierlab.optical.circuits import Ends
 from bierlab.topology.graph import Link, Topology
 from bierlab.transport.stepped.conductor import Change, Conductor
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -21,6 +24,14 @@ class Log:
 
 class Switchboard(Protocol):
     """The optical switches of one running Network."""
+
+    @property
+    def network(self) -> Network: ...
+
+    def fastest_in_rehearsal(
+        self, candidates: Sequence[T], time_s: Callable[[T], float], seed: int
+    ) -> T | None:
+        """Try each, and leave no trace in the run with this seed. None where that cannot be."""
 
     def settle(self, circuits: Sequence[Link], routed: Topology | None = None) -> None:
         """Give the idle network these circuits, and their tables or else those of `routed`."""

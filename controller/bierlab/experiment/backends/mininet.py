@@ -1,0 +1,56 @@
+"""Runs cases on `bmv2` or `builtin`: in a lab of the run's own, or in one that is up."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from bierlab.backends.emulated import Emulated
+from bierlab.backends.lab.client import Lab
+from bierlab.experiment.backends.packets import PacketBackend, program_of
+from bierlab.experiment.circuits.switchboard import Switchboard
+from bierlab.experiment.spec import Experiment
+from bierlab.slots import slots_of
+from bierlab.topology.graph import Topology
+
+
+class _InMininet(PacketBackend[Emulated]):
+    def switchboard(self, network: Emulated) -> Switchboard:
+        from bierlab.experiment.circuits.in_mininet import LabSwitchboard  # It needs Linux.
+
+        return LabSwitchboard(network)
+
+
+class MininetBackend(_InMininet):
+    def __init__(self, experiment: Experiment, topology: Topology, name: str) -> None:
+        reason = "needs --backend sim or model: Mininet's hosts take their own time"
+        experiment.refuse(["host_delay"], reason)
+        self._program = program_of(experiment)
+        super().__init__(experiment, topology, name, slots_of(self._program))
+        self.p4_sha256 = self._program.sha256
+
+    @contextmanager
+    def start(self) -> Iterator[Emulated]:
+        with (
+            Lab.start(self.topology, self.name, program=self._program, pcap_dir=self.pcap) as lab,
+            closing(Emulated(lab)) as network,
+        ):
+            yield network
+
+
+class LabThatIsUp(_InMininet):
+    def __init__(self, experiment: Experiment, lab: Lab) -> None:
+        states = lab.status().links
+        # A lab's topology has the losses that it started with, and not those of `link loss`.
+        pairs = zip(lab.topology.links, states, strict=True)
+        links = tuple(replace(link, loss=state.loss) for link, state in pairs)
+        lab.topology = replace(lab.topology, links=links)
+        super().__init__(experiment, lab.topology, lab.backend, lab.slots)
+        self._lab, self.p4_sha256 = lab, lab.p4_sha256
+        self.notes += tuple(
+            f"the link {link.a} {link.b} was down; the bound and the saved topology count it as up"
+            for link in states
+            if not link.up
+        )
+
+    def start(self) -> closing[Emulated]:
+        return closing(Emulated(self._lab))
