@@ -45,7 +45,7 @@ grids:
     sweep.run(jobs=1)
     assert [outcome.error for outcome in sweep.outcomes.values() if outcome.error] == []
     times_s = [float(row["completion_s"]) for row in rows(tmp_path)]
-    assert len(times_s) == 10 and times_s[0] < times_s[2] and times_s[1] < times_s[3]
+    assert len(times_s) == 10 and times_s[0] < times_s[4] and times_s[1] < times_s[5]
 
 
 @pytest.mark.parametrize("backend", ["sim", "model"])
