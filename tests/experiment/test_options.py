@@ -47,6 +47,7 @@ OTHER_VALUES = {
     "token_bytes": [100],
     "tokens": [3],
     "skew": [3.0],
+    "flows": ["permutation"],
 }
 """A new option needs a value here. Where a real one costs too much, the run must choke on it."""
 
