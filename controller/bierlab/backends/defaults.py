@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from bierlab.topology.graph import Topology
 
+_CLUSTER_HOSTS = 8
+"""A slowed cluster's hosts together may send as much as so many do at the default rate."""
+
 
 class LinkDefaults(NamedTuple):
     rate_bps: float
@@ -11,10 +14,11 @@ class LinkDefaults(NamedTuple):
     real_time: bool
 
     def on(self, topology: Topology) -> tuple[float, float]:
-        """A real cluster keeps its rates or, in real time, slows until its widest link is ours."""
+        """A real cluster keeps its rates or, in real time, slows until two cores can carry it."""
         if topology.rate_bps is None:
             return self.rate_bps, self.delay_s
-        slowed_bps = float(f"{self.rate_bps / max(link.width for link in topology.links):.2g}")
+        widths = len(topology.hosts) * max(link.width for link in topology.links)
+        slowed_bps = float(f"{self.rate_bps * _CLUSTER_HOSTS / widths:.2g}")
         return slowed_bps if self.real_time else topology.rate_bps, self.delay_s
 
 

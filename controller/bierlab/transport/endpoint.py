@@ -128,9 +128,9 @@ class Endpoint:
         pacer.forgive(now_s)
         while self._send_s <= now_s:
             if pacer.next_s <= now_s and sender.lost:
-                pacer.charge(sender.resend(now_s))
+                pacer.charge_repair(sender.resend(now_s), now_s)
             elif pacer.next_s <= now_s and puller.pulls and puller.wake_s <= now_s:
-                pacer.charge(puller.resend(now_s))
+                pacer.charge_repair(puller.resend(now_s), now_s)
             else:
                 self._send_new(pacer.ready[0], now_s)
 

@@ -46,6 +46,11 @@ class Pacer:
         if self._slowdown > 1 and self.next_s > self._marked_s + self.round_trip_s:
             self._slowdown = max(1.0, self._slowdown * _RECOVERY)
 
+    def charge_repair(self, cost_s: float, now_s: float) -> None:
+        """The plan has no room for it, so it delays the chunks that follow."""
+        self.next_s = max(self.next_s, min(self.due_s, now_s + self._burst_s) if self.ready else 0)
+        self.charge(cost_s)
+
     def answered(self, asked_s: float, now_s: float, marked: bool) -> None:
         """Learn from a reply. Only what was sent since the last back-off can cause another."""
         self.round_trip_s += (max(now_s - asked_s, self._least_s) - self.round_trip_s) / 8
