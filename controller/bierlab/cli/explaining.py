@@ -19,7 +19,7 @@ _PAYLOAD = b"bierlab explains"
 _ETHERNET_BYTES = 14
 _ON_A_TWIN = (
     "note: the built-in switch explains for these switches, with their program and entries; "
-    "its registers, meters and value sets are empty"
+    "its meters are green, and registers that `bierlab tables` cannot read are 0"
 )
 
 

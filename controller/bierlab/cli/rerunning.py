@@ -41,12 +41,20 @@ def _experiment(old: Results) -> Experiment:
         raise BadInput(f"this bierlab has no option {min(unknown)!r}; update it")
     left_out = _IN_THE_TOPOLOGY | _OF_THAT_DAY
     options = {name: value for name, value in old.arguments.items() if name not in left_out}
-    if isinstance(asked := options.get("algo"), list):
-        options["algo"] = [name for name in asked if name not in old.skipped]
+    if _left_some_out(old):
+        del options["algo"]
     try:
         return Experiment(topo=from_yaml(old.topology), backend=old.backend, **options)
     except TypeError as error:
         raise BadInput(f"the file's arguments are damaged: {error}") from None
+
+
+def _left_some_out(old: Results) -> bool:
+    """A run of all algorithms lists them all. Naming one that does not suit would be refused."""
+    listed, ran = old.arguments.get("algo"), {result.algo for result in old.results}
+    names = [str(name) for name in listed] if isinstance(listed, list) else []
+    own_file = any(name.endswith(".py") for name in names)
+    return not own_file and any(name in old.skipped or name not in ran for name in names)
 
 
 def _differences(old: Results, new: Results) -> Iterator[str]:

@@ -103,13 +103,13 @@ def test_commands_change_and_show_a_switch(own):
 
 
 def test_registers_are_read_written_and_brought_back(own):
-    if own.backend == "bmv2":
-        pytest.skip("BMv2 serves no registers over P4Runtime")
     own.switch("s1").set_register("totals", 40, 2)
     own.restart("s1")
     own.trace("h2", bytes(14) + bytes([8, 0x20, 0, 0, 0, 0, 2]) + bytes(40))
     assert own.switch("s1").register("totals") == [0, 0, 42, 0]
     assert run(own, "register", "s1", "totals", "2") == "42\n"
+    own.switch("s1").set_register("signs", -2)
+    assert own.switch("s1").register("signs") == [0xFFE] * 2
 
 
 def test_a_users_controller_hears_digests_and_is_not_displaced(own, tmp_path):
@@ -156,6 +156,10 @@ def test_an_explanation_agrees_with_the_real_packet(backend):
         told = [(v.came_from, v.at.node, v.frame) for v in lab.explain("h1", frame).visits]
         assert told == lab.trace("h1", frame)[: len(told)]
         assert told[-1][1] == "h2"
+        lengths = lab.switch("l1").register("last_length")
+        assert (len(lengths), sum(map(bool, lengths))) == (512, 2)
+        lab.switch("l1").set_register("last_length", 7)
+        assert set(lab.switch("l1").register("last_length")) == {7}
         lab.switch("s1").delete("routes", "10.0.0.2/32")
         said = run(lab, "trace", "h1", "h2", "--explain")
         assert "table Route.routes [dst=0xa000002]  => miss  (router.p4:" in said

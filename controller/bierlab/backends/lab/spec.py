@@ -28,6 +28,18 @@ PORT_MTU = 4800
 """Leaves room above HOST_MTU for ADDED_BYTES, and for the headers of a user's program."""
 
 
+_LAST_DOOR_PORT = 500
+"""Programs like to keep the highest ports for the CPU."""
+
+
+class Door(NamedTuple):
+    """A further port of a switch, whose far end is in the lab's own namespace."""
+
+    port: int
+    near: str
+    far: str
+
+
 class Spec(NamedTuple):
     """What a lab is started from."""
 
@@ -38,6 +50,17 @@ class Spec(NamedTuple):
     """Its own topology lacks the links' defaults, and today's circuits."""
     pcap_dir: Path | None
     log_dir: Path | None
+
+    def register_doors(self) -> dict[str, Door]:
+        """For each BMv2 whose user's program has registers, which P4Runtime cannot reach there."""
+        taken = {(arc.src.node, arc.src.number) for arc in self.topology.arcs}
+        taken |= {(name, own.cpu_port or 0) for name, own in self.app.setup.switches.items()}
+        return {
+            name: Door(port, f"registers{index}-0", f"registers{index}-1")
+            for index, (name, each) in enumerate(self.app.switches.items())
+            if self.backend == "bmv2" and each.has_registers
+            for port in [max(n for n in range(_LAST_DOOR_PORT + 1) if (name, n) not in taken)]
+        }
 
 
 class Identity(NamedTuple):

@@ -140,7 +140,7 @@ def register(
     name: Name = None,
     as_json: Json = False,
 ) -> None:
-    """One cell of a register, or those that are not 0. It needs the built-in switch."""
+    """One cell of a register, or those that are not 0."""
     found = attach(name).switch(switch)
     if value is not None:
         return found.set_register(register, value, index)

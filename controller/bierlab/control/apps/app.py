@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from functools import cache
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from bierlab.control.apps.ledger import Ledger
 from bierlab.errors import BadInput
@@ -22,6 +22,11 @@ class SwitchApp(NamedTuple):
     """The app whose controller fills it. With none, it has only the user's entries."""
     ledger: Ledger
     """The user's entries."""
+
+    @property
+    def has_registers(self) -> bool:
+        """Whether it is a user's own program, and has any."""
+        return not self.built_in and bool(_compiled(self.program).get("register_arrays"))
 
     @property
     def reads_queue_depth(self) -> bool:
@@ -52,7 +57,12 @@ class App(NamedTuple):
         return next(iter(self.switches.values())).program
 
 
-@cache
+@lru_cache(maxsize=8)
+def _compiled(program: P4Program) -> Any:
+    return json.loads(program.bmv2_json)
+
+
+@lru_cache(maxsize=8)
 def _reads_queue_depth(program: P4Program) -> bool:
-    compiled = json.loads(program.bmv2_json)
+    compiled = _compiled(program)
     return 'q_qdepth"]' in json.dumps([compiled["actions"], compiled["pipelines"]])

@@ -1,6 +1,7 @@
 """An app's switches in this process, with no lab."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 
 from bierlab.control.apps.app import App
@@ -8,7 +9,7 @@ from bierlab.control.apps.built_in import BUILT_IN
 from bierlab.control.apps.ledger import Ledger
 from bierlab.control.apps.p4switch import P4Switch
 from bierlab.control.device import Absent, Device
-from bierlab.errors import BadInput
+from bierlab.errors import BadInput, BierlabError
 from bierlab.program import P4Program
 from bierlab.switch import entries
 from bierlab.switch.entries import Change, Entity, Update
@@ -40,11 +41,14 @@ def compiled(program: P4Program) -> Program:
 
 
 def twin_of(switch: P4Switch, program: P4Program) -> Target:
-    """A built-in switch with the entries of another, such as BMv2. Its other state is fresh."""
+    """A built-in switch with another's entries, and with its registers if those can be read."""
     twin, ledger = Target(compiled(program)), Ledger()
     for entity in _forwarding_state(switch, twin):
         ledger.note(Update(Change.INSERT, entity))
     twin.write(ledger.updates())
+    with suppress(BierlabError):
+        cells = switch.device.fetch(entries.RegisterCell) if twin.program.schema.registers else []
+        twin.write(Update(Change.MODIFY, cell) for cell in cells if cell.value)
     return twin
 
 

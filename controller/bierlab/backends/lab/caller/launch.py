@@ -62,13 +62,13 @@ def _log_folder(folder: Path) -> Path:
 
 def choose_for(app: App, wanted: str, *, logs: bool = False) -> tuple[str, str]:
     """As `choose_backend`, for an app that may need one kind of switch."""
-    from bierlab.switch.entries import RegisterCell, ValueSet
+    from bierlab.switch.entries import ValueSet
 
     ledgers = [each.ledger for each in app.switches.values()]
     chosen, why = choose_backend(app.topology, wanted)
-    beyond_bmv2 = any(each.fetch(RegisterCell) or each.fetch(ValueSet) for each in ledgers)
+    beyond_bmv2 = any(each.fetch(ValueSet) for each in ledgers)
     if beyond_bmv2 and (wanted, chosen) == ("auto", "bmv2"):
-        chosen, why = "builtin", "BMv2 serves no registers or value sets over P4Runtime"
+        chosen, why = "builtin", "BMv2 serves no value sets over P4Runtime"
     if logs and chosen != "bmv2":
         raise BadInput("only a lab's own BMv2 writes a log; `bierlab trace --explain` tells more")
     for name, own in app.setup.switches.items():

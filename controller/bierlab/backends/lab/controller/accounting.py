@@ -8,8 +8,18 @@ which port. The counting changes no packet, and suits any v1model program.
 import json
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from bierlab.backends.lab.controller.bmv2_json import (
+    Json,
+    add_table,
+    append,
+    field,
+    operand,
+    operation,
+    primitive,
+    wrapped,
+)
 from bierlab.program import P4Program
 
 COUNTER = "bierlab_accounting"
@@ -19,7 +29,6 @@ _DROP_PORT = 511
 _STANDARD = "standard_metadata"
 _FLAGS = {"resubmit": "ingress", "recirculate": "egress"}
 _CLONES = {"clone_ingress_pkt_to_egress": "ingress", "clone_egress_pkt_to_egress": "egress"}
-Json = dict[str, Any]
 
 
 class Cells(NamedTuple):
@@ -44,12 +53,12 @@ class Cells(NamedTuple):
 def with_accounting(program: P4Program, cells: Cells) -> P4Program:
     source = json.loads(program.bmv2_json)
     size = cells.sent.stop
-    _append(source["counter_arrays"], name=COUNTER, size=size, is_direct=False)
+    append(source["counter_arrays"], name=COUNTER, size=size, is_direct=False)
     fields = [
         [f"{gress}_{what}", 32, False] for gress in _FLAGS.values() for what in ("again", "clone")
     ]
-    _append(source["header_types"], name=COUNTER, fields=fields)
-    _append(source["headers"], name=COUNTER, header_type=COUNTER, metadata=True, pi_omit=True)
+    append(source["header_types"], name=COUNTER, fields=fields)
+    append(source["headers"], name=COUNTER, header_type=COUNTER, metadata=True, pi_omit=True)
     for pipeline in source["pipelines"]:
         counting = [_count(index) for index in _indexes(pipeline["name"], cells)]
         own = {action_id for table in pipeline["tables"] for action_id in table["action_ids"]}
@@ -64,19 +73,19 @@ def with_accounting(program: P4Program, cells: Cells) -> P4Program:
 
 def _indexes(gress: str, cells: Cells) -> Iterator[Json]:
     """The cells in which a packet is counted at the end of ingress or egress."""
-    goes_round = _op("!=", _field(COUNTER, f"{gress}_again"), 0)
-    dropped = _op("==", _field(_STANDARD, "egress_spec"), _DROP_PORT)
-    session = _field(COUNTER, f"{gress}_clone")
-    yield _choose(_op("==", session, 0), 0, _cell(cells.cloned, session))
+    goes_round = operation("!=", field(COUNTER, f"{gress}_again"), 0)
+    dropped = operation("==", field(_STANDARD, "egress_spec"), _DROP_PORT)
+    session = field(COUNTER, f"{gress}_clone")
+    yield _choose(operation("==", session, 0), 0, _cell(cells.cloned, session))
     if gress == "ingress":
-        group, port = _field(_STANDARD, "mcast_grp"), _field(_STANDARD, "ingress_port")
-        nowhere = _op("or", goes_round, _op("and", dropped, _op("==", group, 0)))
+        group, port = field(_STANDARD, "mcast_grp"), field(_STANDARD, "ingress_port")
+        nowhere = operation("or", goes_round, operation("and", dropped, operation("==", group, 0)))
         yield _choose(nowhere, 0, _cell(cells.queued, group))
-        is_new = _op("==", _field(_STANDARD, "instance_type"), 0)
+        is_new = operation("==", field(_STANDARD, "instance_type"), 0)
         yield _choose(is_new, _cell(cells.received, port), 0)
     else:
-        sent = _cell(cells.sent, _field(_STANDARD, "egress_port"), otherwise=cells.sent[0])
-        yield _choose(_op("or", goes_round, dropped), cells.sent[0], sent)
+        sent = _cell(cells.sent, field(_STANDARD, "egress_port"), otherwise=cells.sent[0])
+        yield _choose(operation("or", goes_round, dropped), cells.sent[0], sent)
 
 
 def _noting(primitives: list[Json], counting: list[Json]) -> list[Json]:
@@ -85,16 +94,16 @@ def _noting(primitives: list[Json], counting: list[Json]) -> list[Json]:
     starts = [0, *accumulate(map(len, pieces))]
     for call in primitives:
         if call["op"] in ("_jump", "_jump_if_zero"):
-            call["parameters"][-1] = _operand(starts[int(call["parameters"][-1]["value"], 16)])
+            call["parameters"][-1] = operand(starts[int(call["parameters"][-1]["value"], 16)])
     return [call for piece in pieces for call in piece]
 
 
 def _before(call: Json, counting: list[Json]) -> list[Json]:
     op = call["op"]
     if op in _FLAGS:
-        return [_call("assign", _field(COUNTER, f"{_FLAGS[op]}_again"), _operand(1))]
+        return [primitive("assign", field(COUNTER, f"{_FLAGS[op]}_again"), operand(1))]
     if op in _CLONES:
-        return [_call("assign", _field(COUNTER, f"{_CLONES[op]}_clone"), call["parameters"][0])]
+        return [primitive("assign", field(COUNTER, f"{_CLONES[op]}_clone"), call["parameters"][0])]
     return counting if op == "exit" else []
 
 
@@ -107,71 +116,23 @@ def _end_with(source: Json, pipeline: Json, primitives: list[Json]) -> None:
     for table in pipeline["tables"]:
         _lead_to(name, table, "base_default_next")
         _lead_to(name, table["next_tables"], *table["next_tables"])
-    action_id = _append(source["actions"], name=name, runtime_data=[], primitives=primitives)
-    default = {"action_const": True, "action_data": [], "action_entry_const": True}
-    pipeline["tables"].append(
-        {
-            "name": name,
-            "id": _free_id([table for each in source["pipelines"] for table in each["tables"]]),
-            "key": [],
-            "match_type": "exact",
-            "type": "simple",
-            "max_size": 1,
-            "with_counters": False,
-            "support_timeout": False,
-            "direct_meters": None,
-            "action_ids": [action_id],
-            "actions": [name],
-            "base_default_next": None,
-            "next_tables": {name: None},
-            "default_entry": {"action_id": action_id, **default},
-        }
-    )
+    action_id = append(source["actions"], name=name, runtime_data=[], primitives=primitives)
+    add_table(source, pipeline, name, [action_id])
 
 
 def _lead_to(name: str, node: Json, *exits: str) -> None:
     node.update({key: name for key in exits if node[key] is None})
 
 
-def _append(objects: list[Json], **attributes: object) -> int:
-    objects.append({"id": (new_id := _free_id(objects)), **attributes})
-    return new_id
-
-
-def _free_id(objects: list[Json]) -> int:
-    return int(1 + max((each["id"] for each in objects), default=-1))
-
-
-# BMv2's JSON for expressions and calls
-
-
 def _count(index: Json) -> Json:
-    return _call("count", {"type": "counter_array", "value": COUNTER}, _wrapped(index))
+    return primitive("count", {"type": "counter_array", "value": COUNTER}, wrapped(index))
 
 
 def _cell(cells: range, number: Json, otherwise: int = 0) -> Json:
-    return _choose(_op("<", number, len(cells)), _op("+", number, cells.start), otherwise)
+    return _choose(
+        operation("<", number, len(cells)), operation("+", number, cells.start), otherwise
+    )
 
 
 def _choose(condition: Json, then: Json | int, otherwise: Json | int) -> Json:
-    return _wrapped(_op("?", then, otherwise)["value"] | {"cond": condition})
-
-
-def _op(op: str, left: Json | int, right: Json | int) -> Json:
-    return _wrapped({"op": op, "left": _operand(left), "right": _operand(right)})
-
-
-def _wrapped(value: Json) -> Json:
-    return {"type": "expression", "value": value}
-
-
-def _operand(value: Json | int) -> Json:
-    return {"type": "hexstr", "value": hex(value)} if isinstance(value, int) else value
-
-
-def _field(header: str, name: str) -> Json:
-    return {"type": "field", "value": [header, name]}
-
-
-def _call(op: str, *parameters: Json) -> Json:
-    return {"op": op, "parameters": list(parameters)}
+    return wrapped(operation("?", then, otherwise)["value"] | {"cond": condition})

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from bierlab.backends.lab.controller.accounting import Cells, with_accounting
+from bierlab.backends.lab.controller.registers import DoorDevice
 from bierlab.backends.lab.rpc.interfaces import SwitchAdminApi
 from bierlab.backends.lab.spec import Spec, Written
 from bierlab.control.apps.built_in import BUILT_IN
@@ -19,6 +20,10 @@ from bierlab.topology.graph import Remote
 
 AT_ONCE = 32
 _KINDS: dict[type, str] = {RegisterCell: "register", ValueSet: "value set"}
+_DOOR_SHUT = (
+    "BMv2's registers are out of reach once your controller has loaded a program; "
+    "use --backend builtin"
+)
 
 
 class Connections(SwitchAdminApi):
@@ -36,6 +41,7 @@ class Connections(SwitchAdminApi):
             spec.app.switches,
             spec.backend == "bmv2",
         )
+        self._doors = spec.register_doors()
         counted = {each.program for each in self._apps.values() if each.built_in}
         self._programs = {p: with_accounting(p, cells) if cells else p for p in counted}
         for switch, app in self._apps.items() if first else ():
@@ -55,6 +61,8 @@ class Connections(SwitchAdminApi):
         app, remote = self._apps[switch], self._remotes[switch]
         if app.built_in:
             device = P4RuntimeDevice(remote, self._programs[app.program], timeout_s)
+        elif door := self._doors.get(switch):
+            device = DoorDevice(remote, app.program, door, timeout_s, afresh=afresh)
         else:
             device = GuestDevice(remote, app.program, timeout_s, afresh=afresh)
         self._connected[switch] = device
@@ -93,7 +101,7 @@ class Connections(SwitchAdminApi):
         return device.program() if isinstance(device, GuestDevice) else self._apps[switch].program
 
     def fetch(self, switch: str, kind: type[E], name: str, cell: int | None) -> list[E]:
-        self._check_served(kind)
+        self._check_served(switch, kind)
         return self._device(switch).fetch(kind, name, cell)
 
     def default_entry(self, switch: str, table: str) -> TableEntry:
@@ -111,7 +119,7 @@ class Connections(SwitchAdminApi):
         return written
 
     def _check(self, switch: str, entity: Entity, place: str = "") -> None:
-        self._check_served(type(entity), place)
+        self._check_served(switch, type(entity), place)
         app = self._apps[switch].built_in
         is_default = isinstance(entity, TableEntry) and not entity.key
         if app and isinstance(entity, Entry) and not is_default and BUILT_IN[app].owns(entity):
@@ -121,11 +129,14 @@ class Connections(SwitchAdminApi):
                 "to try it anyway, use `bierlab shell --write`"
             )
 
-    def _check_served(self, kind: type, place: str = "") -> None:
-        if lack := self._lack(_KINDS.get(kind, "")):
+    def _check_served(self, switch: str, kind: type, place: str = "") -> None:
+        if lack := self._lack(switch, _KINDS.get(kind, "")):
             raise BadInput(place + lack)
 
-    def _lack(self, kind: str) -> str:
+    def _lack(self, switch: str, kind: str) -> str:
+        if kind == "register" and switch in self._doors:
+            device = self._connected.get(switch)
+            return _DOOR_SHUT if isinstance(device, DoorDevice) and not device.is_open() else ""
         if self._on_bmv2 and kind in _KINDS.values():
             return f"BMv2 serves no {kind}s over P4Runtime; use --backend builtin"
         return ""

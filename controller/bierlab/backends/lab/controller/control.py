@@ -112,7 +112,7 @@ class Control(Connections, ControllerAdminApi):
             parts = [part for part in parts if part not in usual and part.name != COUNTER]
         reader = P4Switch(self._device(switch), schema)
         tables["sections"] = [
-            contents.section(reader, part, self._lack(part.kind)) for part in parts
+            contents.section(reader, part, self._lack(switch, part.kind)) for part in parts
         ]
         return tables
 

@@ -25,7 +25,7 @@ class Emulation(EmulationApi):
 
         self.topology = topology = spec.topology
         """The supervisor replaces it when routes move to other circuits."""
-        self.network = Network(topology, spec.app)
+        self.network = Network(spec)
         self.recorder = None
         with deaths.blaming(self.network.shells):
             self.network.wire()
@@ -43,7 +43,7 @@ class Emulation(EmulationApi):
         usable = (State.UP,) if self._freezes else (State.UP, State.DOWN)
         states = self.network.monitor.states
         wired = self.network.interfaces.items()
-        return {p: name for p, name in wired if states[p] in usable} | self.network.cpu_interfaces
+        return {p: name for p, name in wired if states[p] in usable} | self.network.door_interfaces
 
     def broken_ports(self) -> dict[Port, str]:
         """What is wrong with each port whose interface is not up."""

@@ -11,10 +11,9 @@ from bierlab.backends.lab.emulation import hosts
 from bierlab.backends.lab.emulation.monitor import Monitor, State
 from bierlab.backends.lab.emulation.nodes import Shell, interface_names, prepare_for_shells
 from bierlab.backends.lab.emulation.panel import FRAME_BYTES, Panel, shaper
-from bierlab.backends.lab.spec import PORT_MTU, Backlog
+from bierlab.backends.lab.spec import PORT_MTU, Backlog, Door, Spec
 from bierlab.backends.lab.system import iproute
 from bierlab.backends.lab.system.linux import in_network_of
-from bierlab.control.apps.app import App
 from bierlab.control.ip import MAX_GROUP_ENTRIES
 from bierlab.errors import BadInput
 from bierlab.topology.graph import Host, Port, Topology
@@ -28,11 +27,13 @@ _HOSTS_FILE = Path("/etc/hosts")
 
 
 class Network:
-    def __init__(self, topology: Topology, app: App) -> None:
+    def __init__(self, spec: Spec) -> None:
+        topology, app = spec.topology, spec.app
         _prepare_namespaces(topology)
         self._topology, self._setup = topology, app.setup
         self.interfaces = interface_names(topology, app.setup)
-        self.cpu_interfaces: dict[Port, str] = {}
+        self.door_interfaces: dict[Port, str] = {}
+        self._doors = list(spec.register_doors().items())
         self._queueing = {name for name, each in app.switches.items() if each.reads_queue_depth}
         shells = [Shell(host.name, f"host {host.name}") for host in topology.hosts]
         panel = Shell("panel", "the patch panel")
@@ -48,7 +49,7 @@ class Network:
         self.panel.open(topology.arcs)
         if losses := {arc.src: arc.link.loss for arc in topology.arcs if arc.link.loss}:
             self.panel.lose(losses)
-        self._make_cpu_veths()
+        self._make_doors()
         self._open_switch_ports()
         self._queue_at_switches()
         for host in topology.hosts:
@@ -69,13 +70,15 @@ class Network:
         ]
         iproute.batch("ip", commands)
 
-    def _make_cpu_veths(self) -> None:
-        """As in p4-utils, such a port takes the switch's lowest free number."""
+    def _make_doors(self) -> None:
+        """As in p4-utils, a port for the CPU takes its switch's lowest free number."""
         for switch in (name for name, own in self._setup.switches.items() if own.cpu_interface):
-            ports = (Port(switch, number) for number in count(1))
-            name = f"{switch}-cpu-eth0"
-            self.cpu_interfaces[next(p for p in ports if p not in self.interfaces)] = name
-            iproute.run("ip", "link", "add", name, "type", "veth", "peer", "name", _far(name))
+            port = next(number for number in count(1) if (switch, number) not in self.interfaces)
+            self._doors.append((switch, Door(port, f"{switch}-cpu-eth0", f"{switch}-cpu-eth1")))
+        mtu = "mtu", str(PORT_MTU)
+        for switch, (port, near, far) in self._doors:
+            iproute.run("ip", "link", "add", near, *mtu, "type", "veth", "peer", "name", far, *mtu)
+            self.door_interfaces[Port(switch, port)] = near
 
     def _queue_at_switches(self) -> None:
         """A program cannot see the panel's queues, so one that looks gets its own before them."""
@@ -106,7 +109,7 @@ class Network:
 
     def _open_switch_ports(self) -> None:
         names = [name for port, name in self.interfaces.items() if port.node not in self.host_pids]
-        names += [end for name in self.cpu_interfaces.values() for end in (name, _far(name))]
+        names += [end for _, door in self._doors for end in (door.near, door.far)]
         iproute.disable_offloads(names)
         iproute.batch("ip", [f"link set dev {name} up" for name in ["lo", *names]])
 
@@ -147,10 +150,6 @@ class Network:
         opened = self.host_socket(host, socket.AF_PACKET, socket.SOCK_RAW)
         opened.bind((self.interfaces[port], ethertype))
         return opened
-
-
-def _far(cpu_interface: str) -> str:
-    return f"{cpu_interface[:-1]}1"
 
 
 def _prepare_namespaces(topology: Topology) -> None:
