@@ -102,3 +102,13 @@ def test_a_program_given_as_a_file_forwards_without_a_controller():
     with wired([0, 1], str(features.JSON), "--datapath", "user") as switch:
         ((_, frame),) = switch.exchange(0, command(Op.CONSTANT, small=7), 1)
     assert answer(frame).value == 3
+
+
+def test_a_copy_may_be_shorter_than_the_headers_that_the_kernel_found(running):
+    frame = bytearray(command(Op.TRUNCATE, payload=bytes(60)))
+    frame[12:14] = b"\x86\xdd"  # IPv6, whose header would end at byte 54
+    reference = in_user_space()
+    reference.write(inserts(ENTRIES))
+    expected = reference.process(0, bytes(frame))
+    assert [len(copy) for _, copy in expected] == [40]
+    assert running[0].exchange(0, bytes(frame), 1) == expected

@@ -8,6 +8,7 @@ import struct
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cached_property
 
 from bierlab.errors import BadInput
 from bierlab.switch.kernel import bpf
@@ -115,6 +116,7 @@ class KernelPorts:
     ) -> None:
         self.target, self._elsewhere = target, elsewhere
         self._links: list[int] = []
+        self._indexes = indexes
         try:
             for index in indexes.values():
                 self._links.append(bpf.attach(target.descriptor, index))
@@ -133,7 +135,16 @@ class KernelPorts:
         poll.register(target.outbox, select.POLLIN)
         poll.poll(1000 * timeout_s)
         for port, frame in target.collect():
-            self._elsewhere(port, frame)
+            (self._send if port in self._indexes else self._elsewhere)(port, frame)
+
+    def _send(self, port: int, frame: bytes) -> None:
+        """A frame that the kernel would not resize."""
+        with suppress(OSError):  # the link is down or its queue is full
+            self._sender.sendto(frame, (socket.if_indextoname(self._indexes[port]), 0))
+
+    @cached_property
+    def _sender(self) -> socket.socket:
+        return socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
 
     def inject(self, port: int, frame: bytes) -> None:
         self.target.inject(port, frame)

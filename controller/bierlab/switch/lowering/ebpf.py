@@ -163,18 +163,24 @@ def _send(code: Code) -> None:
     with code.when(ifindex.eq(0)):
         code.finish()
     size = code.bounded(code.bounded(head, MAX_FRAME_BYTES) + tail, MAX_FRAME_BYTES)
-    with code.when(ifindex.eq(layout.TO_USER_SPACE)):
+
+    def leave_to_user_space() -> None:
         scratch.append_payload(code, head, tail)
         code.store(scratch.OUTPUT_PORT, port)
         ring = _pseudo(code.builder, Pseudo.MAP, Map.OUTBOX)
         _succeed(code, Helper.RINGBUF_OUTPUT, ring, scratch.OUTPUT_PORT, size + 8, 0)
         code.finish()
+
+    with code.when(ifindex.eq(layout.TO_USER_SPACE)):
+        leave_to_user_space()
     parsed = code.bounded(code.load(scratch.PARSED_BYTES), MAX_FRAME_BYTES)
     untruncated = (parsed + tail).eq(code.load(scratch.FRAME_BYTES))
     in_place = size.eq(_skb(code, Skb.LEN)) & (tail <= code.load(scratch.UNCHANGED_TAIL))
     code.store(scratch.UNCHANGED_TAIL, 0)
     with code.when((in_place & untruncated).eq(0)):
-        _succeed(code, Helper.SKB_CHANGE_TAIL, skb, size, 0)
+        # The kernel will not cut a frame to less than the headers that it has found in it.
+        with code.when(_help(code, Helper.SKB_CHANGE_TAIL, skb, size, 0).ne(0)):
+            leave_to_user_space()
         _transfer(code, Helper.SKB_STORE_BYTES, head, scratch.FRAME + parsed, tail)
     _transfer(code, Helper.SKB_STORE_BYTES, code.word(0), scratch.OUTPUT, head)
     code.store(scratch.UNCHANGED_TAIL, untruncated.choose(tail, 0))
