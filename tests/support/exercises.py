@@ -86,7 +86,7 @@ def behind_a_queue(lab, flooder, source, target, frame):
     """What `target` gets of copies of `frame`, sent while `flooder` overloads the way."""
     flood = [bytes(packet(lab, flooder, target) / bytes(1400))] * 10
     with lab.watch(b"mark") as watch:
-        for _ in range(25):
+        for _ in range(33):
             lab.inject(flooder, flood)
             lab.inject(source, [bytes(frame / b"mark")])
             time.sleep(0.03)

@@ -16,7 +16,7 @@ from bierlab.backends.lab.spec import Counters
 from bierlab.backends.lab.system import cpu
 from bierlab.backends.network import Execution, Memory, Progress
 from bierlab.backends.standstill import Standstill
-from bierlab.errors import BierlabError, RunFailed
+from bierlab.errors import BadInput, BierlabError, RunFailed
 from bierlab.routing.trees import RunTables
 from bierlab.transport.agent import MakeAgent
 from bierlab.wire.bier import ETHERTYPE
@@ -37,6 +37,8 @@ class Emulated:
     """Counted by a switchboard: what it has sent from a host, as part of the runs."""
 
     def __init__(self, lab: Lab) -> None:
+        if not lab.runs_bier:
+            raise BadInput("collectives need BIER, and this program lacks its tables")
         self.lab = lab
         self.backend, self.topology, self.queue_bytes = lab.backend, lab.topology, lab.queue_bytes
         self.slots = lab.slots

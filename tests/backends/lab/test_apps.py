@@ -156,6 +156,8 @@ def test_an_explanation_agrees_with_the_real_packet(backend):
         told = [(v.came_from, v.at.node, v.frame) for v in lab.explain("h1", frame).visits]
         assert told == lab.trace("h1", frame)[: len(told)]
         assert told[-1][1] == "h2"
+        assert run(lab, "send", "h1", "h2") == "h2  1 of 1\n"
+        assert "bierlab: collectives need BIER" in run(lab, "run", "allgather")
         lengths = lab.switch("l1").register("last_length")
         assert (len(lengths), sum(map(bool, lengths))) == (512, 2)
         lab.switch("l1").set_register("last_length", 7)

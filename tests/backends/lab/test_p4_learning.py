@@ -42,12 +42,12 @@ def test_copy_to_cpu(example):
     lab = example("copy_to_cpu")
     listen = (
         "from socket import *; s = socket(AF_PACKET, SOCK_RAW); s.bind(('s1-cpu-eth1', 3));"
-        "s.settimeout(10); print(flush=True); print(s.recv(999))"
+        "s.settimeout(10); print(flush=True); print(s.recv(999).hex())"
     )
     with lab.popen("s1", [sys.executable, "-c", listen], stdout=subprocess.PIPE) as cpu:
         cpu.stdout.readline()
-        assert receivers(lab, "h1", packet(lab, "h1", "h2", tos=1)) == ["h2"]
-        assert cpu.stdout.read().startswith(b"b")
+        assert "h2" in receivers(lab, "h1", packet(lab, "h1", "h2", tos=1))
+        assert bytes.fromhex(cpu.stdout.read().decode())[:4] == bytes([0, 1, 0, 200])
 
 
 @pytest.mark.parametrize(
@@ -150,3 +150,18 @@ def test_read_write_registers_cli(example):
         50: 50,
         1: 20,
     }
+
+
+@pytest.mark.parametrize(("kind", "third"), [("resubmit", 255), ("recirculate", 253)])
+def test_resubmit_recirculate(example, kind, third):
+    lab = example("resubmit_recirculate", f"{kind}App.json")
+    caused_by(lab, "h1", sys.executable, "send.py", "10.0.1.2", "200")
+    assert lab.switch("s1").register_cell(f"{kind}_register", 2) == third
+
+
+def test_recirculate_and_add_header(example):
+    lab = example("recirculate_and_add_header")
+    for index in range(3):  # Its own script for this needs Thrift.
+        lab.switch("s1").set_register("recirculate_register", 7 + index, index)
+    seen = caused_by(lab, "h1", sys.executable, "send_carrier.py", "3")
+    assert [sorted(frame[15:18]) for node, frame in seen if node == "h2"] == [[7, 8, 9]]

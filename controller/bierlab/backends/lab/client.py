@@ -109,6 +109,11 @@ class Lab:
         """The lab's graph, as it was when first asked for. `groups` is always today's."""
         return self.rpc.supervisor.topology()
 
+    @cached_property
+    def runs_bier(self) -> bool:
+        """False if every switch runs a user's own program."""
+        return self.rpc.supervisor.built_in() is not None
+
     def status(self) -> Status:
         return self.rpc.supervisor.status()
 

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from bierlab.backends.lab.spec import Bits, Probe
@@ -104,11 +105,21 @@ def _observe(lab: Lab, probe: Probe, text: bytes, count: int) -> tuple[list[str]
     mark = _mark()
     receivers, frames = lab.rpc.controller.probe_frames(probe, text + b" " + mark)
     arrivals: list[Arrival] = []
-    with lab.watch(mark) as watch:
+    with lab.watch(mark) as watch, _listening(lab, receivers, probe.port):
         for frame in frames * count:
             lab.inject(probe.source, [frame])
             arrivals += watch.until_quiet()
     return receivers, arrivals
+
+
+@contextmanager
+def _listening(lab: Lab, receivers: list[str], port: int) -> Iterator[None]:
+    """A host would answer unicast UDP to a closed port with an error, which quotes the mark."""
+    with ExitStack() as stack:
+        for host in () if lab.runs_bier else receivers:
+            with suppress(OSError):  # Someone is listening already.
+                stack.enter_context(lab.udp_socket(host)).bind(("", port))
+        yield
 
 
 def copies_by_host(lab: Lab, arrivals: Iterable[Arrival]) -> tuple[Copies, Copies]:

@@ -48,7 +48,10 @@ def number(field: Field, value: object) -> int:
     """A negative number stands for its two's complement."""
     if (found := _integer(value)) is None:
         raise BadInput(f"{field.name} takes a number or an address, not {value!r}")
-    return field.check(found + (1 << field.bits) if -(1 << field.bits - 1) <= found < 0 else found)
+    if not -(1 << field.bits) // 2 <= found < 1 << field.bits:
+        shown = value if isinstance(value, str) else hex(found)
+        raise BadInput(f"{shown} does not fit the {field.bits} bits of {field.name}")
+    return found % (1 << field.bits)
 
 
 def _integer(value: object) -> int | None:
@@ -68,10 +71,13 @@ def _integer(value: object) -> int | None:
 def match(field: Field, given: object, *, masking: bool = False) -> Match:
     """With `masking`, bits outside a prefix or a mask are cleared rather than refused."""
     found = _match(field, given)
-    if masking and isinstance(found, Ternary):
-        found = Ternary(found.value & found.mask, found.mask)
-    if masking and isinstance(found, Lpm):
-        found = Lpm(found.value & _prefix_mask(field, found.prefix_len), found.prefix_len)
+    if isinstance(found, Lpm | Ternary):
+        mask = found.mask if isinstance(found, Ternary) else _prefix_mask(field, found.prefix_len)
+        masked = found._replace(value=found.value & mask)
+        if masked != found and not masking:
+            meant = show(field, masked)
+            raise BadInput(f"{show(field, found)} has bits outside its mask; did you mean {meant}?")
+        found = masked
     return field.canonical(found)
 
 
@@ -79,7 +85,7 @@ def _match(field: Field, given: object) -> Match:
     if given is None or given in ("*", "_"):
         return None
     if isinstance(given, Lpm | Ternary | Range):
-        return given
+        return _pair(field, type(given).__name__.lower(), *given)
     if isinstance(given, list | tuple) and len(given) == 1:
         return _match(field, given[0])
     if isinstance(given, list | tuple) and len(given) == 2:

@@ -19,8 +19,8 @@ from bierlab.errors import BadInput
 from bierlab.topology.graph import Host, Port, Topology
 
 _QUEUE_FRAMES = 128
-_BMV2_QUEUE_FRAMES = 64
-"""What may wait inside BMv2, behind a queue at its own interface."""
+_BMV2_QUEUE_FRAMES = 64 + 128
+"""What may wait in BMv2's egress queue and output buffer, behind a queue at its interface."""
 _RECEIVE_BUFFER_BYTES = 32 << 20
 _SO_RCVBUFFORCE = 33
 _HOSTS_FILE = Path("/etc/hosts")

@@ -38,6 +38,9 @@ class SupervisorApi(Protocol):
 
     def topology(self) -> Topology: ...
 
+    def built_in(self) -> str | None:
+        """The built-in app that runs on any of its switches."""
+
     def status(self) -> Status: ...
 
     def events(self, since_s: float) -> list[Event]: ...

@@ -76,6 +76,9 @@ class Supervisor(SupervisorApi):
     def topology(self) -> Topology:
         return self.state.topology()
 
+    def built_in(self) -> str | None:
+        return self.state.spec.app.built_in
+
     def status(self) -> Status:
         state, processes, down = self.state, self._processes, self.state.down()
         *switches, controller = processes.statuses()
