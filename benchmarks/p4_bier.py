@@ -1,7 +1,8 @@
-"""Our P4 program against uni-tue-kn/p4-bier, both on BMv2, in copies a CPU-second."""
+"""Our two routers against uni-tue-kn/p4-bier, all on BMv2, in copies a CPU-second."""
 
 import random
 import statistics
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +21,10 @@ from bierlab.wire.bier import BIER
 from bierlab.wire.multiwrite import INNER_GROUP, UDP_PORT, MultiWrite
 
 FRAME_BYTES = 1400
-COPIES_A_ROUND = 1536
 SETS = 192
 BURSTS = (8, 48)
 """A switch that keeps up with its input, and one whose queues are nearly full."""
+OURS = ("plain", "bier")
 ETHERNET = {"src": "02:00:00:00:00:01", "dst": "02:00:00:00:00:02"}
 INNER = bytes(IP(src="10.0.0.1", dst=INNER_GROUP) / UDP(dport=UDP_PORT) / MultiWrite())
 
@@ -70,43 +71,53 @@ def check_copies(switch, frames, sets, ports):
     assert copies == [sum(bits >> port & 1 for bits in sets) for port in range(ports)]
 
 
+def cell(taken, index):
+    """Medians over the rounds: of one switch's rate, and of its ratio to the first's."""
+    ratio = statistics.median(rates[index] / rates[0] for rates in taken)
+    median = statistics.median(rates[index] for rates in taken)
+    return f"{median:,.0f}" + f" ({ratio:.{2 if ratio < 3 else 1}f}x)" * (index > 0)
+
+
 def compare(loads, fan_out, burst, rounds):
-    """Medians over rounds that the two take in turn: of the ratio, our rate and the peer's."""
-    repeats = max(1, COPIES_A_ROUND // fan_out // SETS)
-    rates = [
-        [switch.copies_per_cpu_s(frames * repeats, fan_out, burst) for switch, frames in loads]
+    """In each round the switches take turns."""
+    taken = [
+        [switch.copies_per_cpu_s(frames, fan_out, burst) for switch, frames in loads]
         for _ in range(rounds)
     ]
-    columns = zip(*([peer, ours, ours / peer] for peer, ours in rates), strict=True)
-    return "{2:.2f}x ({1:,.0f} / {0:,.0f})".format(*map(statistics.median, columns))
+    return [cell(taken, index) for index in range(len(loads))]
 
 
-def measure(peer_program, ports, rounds):
+def measure(peer, ours, ports, rounds):
     cases = [(fan_out, "random") for fan_out in (1, 4, 8)]
     cases += [(4, "adjacent"), (8, "adjacent")] if ports > 8 else []
-    with rig(BMV2, peer_program, ports) as peer, rig(BMV2, shipped(), ports) as ours:
-        fill_peer(peer.device, ports)
-        fill_ours(ours.device, ports)
-        for fan_out, layout in cases:
-            sets = bitstrings(ports, fan_out, layout)
-            loads = [(peer, list(map(peer_frame, sets))), (ours, list(map(our_frame, sets)))]
-            for switch, frames in loads:
-                check_copies(switch, frames, sets, ports)
-            cells = (compare(loads, fan_out, burst, rounds) for burst in BURSTS)
-            yield ports, fan_out, "all" if fan_out == ports else layout, *cells
+    for fan_out, layout in cases:
+        sets = bitstrings(ports, fan_out, layout)
+        loads = [(peer, list(map(peer_frame, sets)))]
+        loads += [(switch, list(map(our_frame, sets))) for switch in ours]
+        for switch, frames in loads:
+            check_copies(switch, frames, sets, ports)
+        for burst in BURSTS:
+            cells = compare(loads, fan_out, burst, rounds)
+            yield ports, fan_out, "all" if fan_out == ports else layout, burst, *cells
 
 
 def against(
     peer: Annotated[Path | None, typer.Option(envvar="BIERLAB_P4_BIER", exists=True)] = None,
-    rounds: int = 15,
+    rounds: int = 11,
 ):
     """PEER is p4c's JSON for the peer. Its P4Info lies beside it, ending in .p4info.txtpb."""
     tables.require(missing_bmv2() or (not peer and "set BIERLAB_P4_BIER to the peer's JSON"))
     enter_namespace()
     program = P4Program(peer.read_text(), peer.with_suffix(".p4info.txtpb").read_text())
-    yield "Ports", "Fan-out", "Receivers", *(f"Ours / p4-bier, bursts of {n}" for n in BURSTS)
+    yield "Ports", "Fan-out", "Receivers", "Burst", "p4-bier", *(f"`{name}`" for name in OURS)
     for ports in (8, 32):
-        yield from measure(program, ports, rounds)
+        with ExitStack() as stack:
+            programs = program, *map(shipped, OURS)
+            theirs, *ours = (stack.enter_context(rig(BMV2, each, ports)) for each in programs)
+            fill_peer(theirs.device, ports)
+            for switch in ours:
+                fill_ours(switch.device, ports)
+            yield from measure(theirs, ours, ports, rounds)
 
 
 if __name__ == "__main__":

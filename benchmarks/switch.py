@@ -1,25 +1,30 @@
-"""The built-in switch against BMv2, on our program, in delivered copies a CPU-second.
+"""The built-in switch against BMv2, in delivered copies a CPU-second.
 
 eBPF runs inside the sender's system call. So each switch is charged for its process, for the
 sender's calls and for ksoftirqd, and nothing is taken off for the sending itself.
 """
 
-import statistics
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Annotated
 
 import tables
+import typer
 from measuring import BIERLAB
-from p4_bier import bitstrings, fill_ours, our_frame
+from p4_bier import ETHERNET, INNER, SETS, bitstrings, cell, fill_ours, our_frame
 from rig import BMV2, enter_namespace, rig
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
 
 from bierlab.backends.lab.needs import missing_bmv2
-from bierlab.program import shipped
+from bierlab.program import compile_p4, shipped
 from bierlab.switch.datapath import why_not_ebpf
+from bierlab.switch.entries import Change, Lpm, MulticastGroup, Replica, TableEntry, Update
 from bierlab.switch.program import Program
 
-PORTS, MTU, ROUNDS, COPIES_A_ROUND = 8, 4600, 9, 6144
+PORTS, MTU, SIZES, COPIES_A_ROUND = 8, 4600, (1400, 4096), 3072
 BUILTIN = [*BIERLAB, "switch", "--datapath"]
+COMMANDS = {"BMv2": BMV2, "User space": [*BUILTIN, "user"], "eBPF": [*BUILTIN, "ebpf"]}
 
 
 def ksoftirqd_stats():
@@ -44,40 +49,74 @@ def rate(switch, frames, fan_out, deferred):
     return len(frames) * fan_out / (spent_s() - before)
 
 
-def frames_for(size, fan_out):
-    return [our_frame(bits).ljust(size, b"\0") for bits in bitstrings(PORTS, fan_out, "random")]
+def rows(switches, frames, fan_out, rounds):
+    """For each size, medians over rounds in which the switches take turns."""
+    deferred = ksoftirqd_stats()
+    for size in SIZES:
+        load = [frame.ljust(size, b"\0") for frame in frames]
+        load *= COPIES_A_ROUND // fan_out // len(load)
+        taken = [[rate(each, load, fan_out, deferred) for each in switches] for _ in range(rounds)]
+        yield fan_out, size, *(cell(taken, index) for index in range(len(switches)))
 
 
-def row(switches, size, fan_out):
-    """Medians over rounds in which the switches take turns."""
-    frames, deferred = frames_for(size, fan_out), ksoftirqd_stats()
-    frames *= COPIES_A_ROUND // fan_out // len(frames)
-    rounds = [[rate(each, frames, fan_out, deferred) for each in switches] for _ in range(ROUNDS)]
-    cells = [
-        f"{statistics.median(rates[index] for rates in rounds):,.0f}"
-        + f" ({statistics.median(rates[index] / rates[0] for rates in rounds):.1f}x)" * (index > 0)
-        for index in range(len(switches))
-    ]
-    return size, fan_out, *cells
-
-
-def speed():
-    """Our program on an 8-port switch. eBPF takes real root."""
-    program = Program(shipped().bmv2_json, shipped().p4info_text)
-    tables.require(missing_bmv2() or why_not_ebpf(program))
-    enter_namespace()
-    commands = {"BMv2": BMV2, "User space": [*BUILTIN, "user"], "eBPF": [*BUILTIN, "ebpf"]}
+@contextmanager
+def running(program, ports):
     with ExitStack() as stack:
-        switches = [
-            stack.enter_context(rig(each, shipped(), PORTS, MTU)) for each in commands.values()
-        ]
+        yield [stack.enter_context(rig(each, program, ports, MTU)) for each in COMMANDS.values()]
+
+
+def prepare():
+    tables.require(missing_bmv2() or why_not_ebpf())
+    enter_namespace()
+
+
+def write(switches, change, entry):
+    for switch in switches:
+        switch.device.write([Update(change, entry)])
+
+
+def ours(rounds: int = 9):
+    """Our program on an 8-port switch. eBPF takes real root."""
+    prepare()
+    tables.require(why_not_ebpf(Program(shipped().bmv2_json, shipped().p4info_text)))
+    yield "Fan-out", "Bytes", *COMMANDS
+    with running(shipped(), PORTS) as switches:
         for switch in switches:
             fill_ours(switch.device, PORTS)
-        yield "Bytes", "Fan-out", *commands
-        for size in (1400, 4096):
-            for fan_out in (1, 4, 8):
-                yield row(switches, size, fan_out)
+        for fan_out in (1, 4, 8):
+            frames = list(map(our_frame, bitstrings(PORTS, fan_out, "random")))
+            yield from rows(switches, frames, fan_out, rounds)
+
+
+def basic(switches, rounds):
+    route = TableEntry("ipv4_lpm", (Lpm(0x0A000200, 24),), "ipv4_forward", (2, 2))
+    write(switches, Change.INSERT, route)
+    frame = bytes(Ether(**ETHERNET) / IP(src="10.0.1.1", dst="10.0.2.2") / UDP())
+    yield from rows(switches, [frame] * SETS, 1, rounds)
+
+
+def multicast(switches, rounds):
+    """It floods group 1, and sends nothing back to port 1."""
+    frame = bytes(Ether(**ETHERNET, type=0x0800)) + INNER
+    for change, fan_out in (Change.INSERT, 4), (Change.MODIFY, 8):
+        write(switches, change, MulticastGroup(1, tuple(map(Replica, range(2, fan_out + 2)))))
+        yield from rows(switches, [frame] * SETS, fan_out, rounds)
+
+
+def others(
+    tutorials: Annotated[Path | None, typer.Option(envvar="BIERLAB_TUTORIALS", exists=True)] = None,
+    rounds: int = 9,
+):
+    """Two solutions from TUTORIALS, a copy of p4lang/tutorials."""
+    tables.require(not tutorials and "set BIERLAB_TUTORIALS to a copy of p4lang/tutorials")
+    prepare()
+    yield "Program", "Fan-out", "Bytes", *COMMANDS
+    for exercise in basic, multicast:
+        name = exercise.__name__
+        program = compile_p4(tutorials / "exercises" / name / "solution" / f"{name}.p4")
+        with running(program, PORTS + 1) as switches:
+            yield from ((f"`{name}`", *row) for row in exercise(switches, rounds))
 
 
 if __name__ == "__main__":
-    tables.main(speed)
+    tables.main(ours, others)
