@@ -57,7 +57,8 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
     lab, jobs = f"docs{os.getpid()}", []
     try:
         for step in steps(page):
-            if "--name" in options(step[2:]) and (step[2] != "run" or "--name" in step):
+            without_lab = "--topo" in step or (step[2:3] == ["run"] and "--name" not in step)
+            if "--name" in options(step[2:]) and not without_lab:
                 step = [*step[: len(path(step[2:])[0]) + 2], "--name", lab, *unnamed(step)]
             if step[-1] == "&":
                 jobs.append(subprocess.Popen([sys.executable, *step[:-1]], cwd=tmp_path))
