@@ -11,11 +11,11 @@ from bierlab.collectives.schedule import Schedule
 from bierlab.report.limits import limit_of
 from bierlab.routing.routing import Routing
 from bierlab.transport.agent import MakeAgent
+from bierlab.transport.chunked import UTILISATION
 from bierlab.transport.endpoint import Endpoint
 from bierlab.transport.part import Part
 from bierlab.transport.planning import Plan, plan
 from bierlab.transport.ring_repair import RingRepair, Seat, seats
-from bierlab.transport.timetable import UTILISATION
 
 _OPERATION_IDS = count(secrets.randbits(16))
 

@@ -17,9 +17,9 @@ from bierlab.routing.routing import Routing
 from bierlab.slots import PLAIN
 from bierlab.topology.load import load_topology
 from bierlab.transport import routed
+from bierlab.transport.chunked import UTILISATION
 from bierlab.transport.endpoint import Endpoint
 from bierlab.transport.planning import plan
-from bierlab.transport.timetable import UTILISATION
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES, decode
 from bierlab.wire.multiwrite import Kind
 

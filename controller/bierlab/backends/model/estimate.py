@@ -15,9 +15,10 @@ from bierlab.routing.loads import Loads
 from bierlab.routing.routing import Routing
 from bierlab.slots import Slots
 from bierlab.transport import chunking, fair
+from bierlab.transport.chunked import byte_times_s
 from bierlab.transport.feedback import Feedback
 from bierlab.transport.routed import in_batches
-from bierlab.transport.timetable import FRAME_BYTES, Timetable, byte_times_s
+from bierlab.transport.timetable import FRAME_BYTES, Timetable
 from bierlab.wire.frames import HEADER_BYTES
 
 _QUICK_CROSSINGS, _MOST_CROSSINGS = 1_000_000, 12_000_000

@@ -24,8 +24,8 @@ from bierlab.report.results import Result
 from bierlab.routing.routing import Routing
 from bierlab.slots import Slots, check_slots
 from bierlab.topology.graph import Topology
+from bierlab.transport.chunked import UTILISATION
 from bierlab.transport.feedback import feedback_sub_domain
-from bierlab.transport.timetable import UTILISATION
 
 _SETUP_PAIRS = 1 << 20
 """In the setup every rank writes to every other. Beyond this many pairs, senders are sampled."""

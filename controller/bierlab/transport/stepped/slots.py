@@ -14,9 +14,9 @@ from bierlab.optical.problem import Shares
 from bierlab.routing.domains import FIRST_PLANE
 from bierlab.routing.routing import Routing
 from bierlab.topology.graph import Link, Port, Topology
+from bierlab.transport.chunked import UTILISATION
 from bierlab.transport.part import Part
 from bierlab.transport.planning import plan
-from bierlab.transport.timetable import UTILISATION
 
 
 class Slot(NamedTuple):
