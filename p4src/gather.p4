@@ -26,6 +26,7 @@ const bit<19> MARK_DEPTH   = 32;  // frames; half of BMv2's queue
 @name(".slot_strikes") register<bit<8>>(SLOTS)  slot_strikes;
 @name(".slot_floor")   register<bit<32>>(SLOTS) slot_floor;
 @name(".slot_mark")    register<bit<8>>(SLOTS)  slot_mark;
+@name(".slot_refused") register<bit<88>>(SUM_SLOTS) slot_refused;
 
 // A partial sum is 16 cells: slot_cell00 to 07 for lanes0, and slot_cell10 to 17 for lanes1.
 #define CELLS(each, half) each(half, 0) each(half, 1) each(half, 2) each(half, 3) \
@@ -94,10 +95,16 @@ control Unasked(inout headers_t hdr, in metadata_t meta) {
 
     apply {
         from_below();
-        if (hdr.scratch.below != hdr.multiwrite.receivers &&
-            hdr.multiwrite.receivers & ~hdr.scratch.below == 0 &&
-            (SAME_OWNER || hdr.scratch.awaited == 0)) {
+        slot_refused.read(hdr.scratch.refused, hdr.scratch.slot);
+        // Once one part of a sum has passed unmerged, all must: a note would await it for ever.
+        if (hdr.scratch.below == hdr.multiwrite.receivers ||
+            hdr.multiwrite.receivers & ~hdr.scratch.below != 0 ||
+            hdr.scratch.refused == hdr.scratch.request) {
+            return;
+        } else if (SAME_OWNER || hdr.scratch.awaited == 0) {
             Note.apply(hdr);
+        } else {
+            slot_refused.write(hdr.scratch.slot, hdr.scratch.request);
         }
     }
 }

@@ -84,6 +84,7 @@ header scratch_t {
     bit<32>  slot;
     bit<32>  sum_slots;
     bit<88>  holder;
+    bit<88>  refused;
     bits_t   contributors;
     bits_t   below;
     bits_t   asked;

@@ -170,3 +170,13 @@ def test_a_program_given_other_slots_uses_them_up_to_the_last(fabric_of, program
     assert [reply.load for i in lanes for reply in last.reply(i, lanes[i])] == [total]
     assert speakers(polled.acknowledge()) == [0b1110]
     assert speakers(Round(fabric, slots).finish()) == [2, 4, 8]
+
+
+def test_the_rest_of_a_refused_sum_passes_too_though_the_slot_has_come_free(fabric):
+    (lanes, _), holder = random_lanes(2048), Round(fabric, slot=340, owner=9)
+    holder.ask()
+    unasked = Round(fabric, slot=340)
+    arrivals = unasked.offer(3, lanes[3])
+    assert speakers([reply for i in lanes for reply in holder.reply(i, lanes[i])]) == [0b1110]
+    arrivals += [each for i in (2, 4) for each in unasked.offer(i, lanes[i])]
+    assert [hosts for hosts, _ in arrivals] == [4, 2, 8]

@@ -62,7 +62,6 @@ class Timetable(Chunked):
         enough_s = _NOTICEABLE * self._book(0).end_s.max()
         if best.end_s.max() > enough_s and self.slots.unasked:
             unasked = self._book(self.slots.sums, never_ask=True)
-            # Only with slots to spare, as one that comes too soon would have to be asked for again.
             if unasked.end_s.max() <= enough_s:
                 best = unasked
         return best, bool(best.end_s.max() > enough_s)
