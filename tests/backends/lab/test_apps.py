@@ -147,6 +147,13 @@ def test_entries_that_a_switch_refuses_are_placed_and_leave_no_lab(backend, tmp_
         Lab.attach(name)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_program_that_a_switch_cannot_run_is_refused_by_name(backend, tmp_path):
+    (tmp_path / "odd.json").write_text(EXTERNS.read_text().replace("register_write", "frob"))
+    with pytest.raises(BadInput, match=r"odd.json: .*frob"):
+        started(backend, "single-switch", program=tmp_path / "odd.json")
+
+
 @pytest.mark.p4c
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_an_explanation_agrees_with_the_real_packet(backend):

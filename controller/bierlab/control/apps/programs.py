@@ -11,6 +11,7 @@ from bierlab.files import is_file, read_text
 from bierlab.program import P4Program, compile_p4
 from bierlab.switch.program import MAX_JSON_BYTES
 
+_PARTS = ("header_types", "headers", "parsers", "deparsers", "actions", "pipelines")
 _P4INFO_ENDINGS = (
     ".p4.p4info.txtpb",
     ".p4info.txtpb",
@@ -44,6 +45,6 @@ def _parsed(path: Path, text: str) -> dict[str, Any]:
         compiled = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not JSON: {error}") from None
-    if not isinstance(compiled, dict) or "pipelines" not in compiled:
+    if not isinstance(compiled, dict) or not all(isinstance(compiled.get(p), list) for p in _PARTS):
         raise BadInput(f"{path} is not the output of p4c-bm2-ss; give that, or the .p4 file")
     return compiled

@@ -12,7 +12,7 @@ from bierlab.backends.lab.needs import BMV2
 from bierlab.backends.lab.spec import Backlog, Spec
 from bierlab.backends.lab.system import iproute, linux
 from bierlab.backends.lab.system.child import Child
-from bierlab.errors import BadInput, RunFailed
+from bierlab.errors import BadInput, BierlabError, RunFailed
 from bierlab.program import P4Program
 from bierlab.topology.graph import Port, Remote
 
@@ -38,7 +38,7 @@ class Switches:
         """`interfaces` gives those that a switch can open at the moment."""
         self.datapath: str | None = None
         self._spec, self._remotes = spec, remotes(spec)
-        self._main: Callable[[list[str]], object] = _bmv2_main
+        self._main: Callable[[str, list[str]], object] = self._become_bmv2
         self._options: Callable[[str], list[str]] = self._bmv2_options
         if spec.backend == "builtin":
             self._prepare_builtin()
@@ -56,11 +56,21 @@ class Switches:
         sources = {each.program: each.source for each in apps.values()}
         obstacles = {program: _why_not_ebpf(program, name) for program, name in sources.items()}
         ways = (f"user space ({why})" if why else "eBPF" for why in obstacles.values())
-        self.datapath, self._main = " and ".join(dict.fromkeys(ways)), main
+        self.datapath = " and ".join(dict.fromkeys(ways))
+        self._main = lambda _, arguments: main(["--no-p4", *arguments])
         self._options = lambda name: [
             *("--datapath", "user" if obstacles[apps[name].program] else "ebpf"),
             *["--queue-depths"] * apps[name].reads_queue_depth,
         ]
+
+    def _become_bmv2(self, name: str, arguments: list[str]) -> None:
+        """A user's program is given at the start, as over P4Runtime BMv2 hides why it fails."""
+        app, program = self._spec.app.switches[name], "--no-p4"
+        if not app.built_in:
+            with open(descriptor := os.memfd_create("program", 0), "w", closefd=False) as file:
+                file.write(app.program.bmv2_json)
+            program = f"/proc/self/fd/{descriptor}"
+        os.execvp(BMV2, [BMV2, program, *arguments])
 
     def _bmv2_options(self, name: str) -> list[str]:
         """Packaged builds would all take Thrift's port 9090, and leave a socket in /tmp."""
@@ -75,12 +85,18 @@ class Switches:
     def start(self, names: list[str]) -> None:
         """Start these switches side by side, and return once all of them listen."""
         for name in names:
-            self.running[name] = Child(partial(self._main, self._arguments(name)))
+            self.running[name] = Child(partial(self._main, name, self._arguments(name)))
         deadline_s = time.monotonic() + _START_TIMEOUT_S
         for name in names:
             while not self._listens(name):
                 if self.running[name].ended(_POLL_S) or time.monotonic() > deadline_s:
-                    raise RunFailed(f"switch {name} did not start ({self.stop(name)})")
+                    raise self._failure(name)
+
+    def _failure(self, name: str) -> BierlabError:
+        app, how = self._spec.app.switches[name], self.stop(name)
+        if app.built_in or self._spec.backend != "bmv2":
+            return RunFailed(f"switch {name} did not start ({how})")
+        return BadInput(f"{app.source}: BMv2 did not start with it on {name} ({how})")
 
     def stop(self, name: str) -> str:
         """End the switch if it still runs, and say how it ended."""
@@ -112,7 +128,7 @@ class Switches:
         target = ["--", "--grpc-server-addr", remote.address]
         target += ["--cpu-port", str(own.cpu_port)] * bool(own.cpu_port)
         target += ["--priority-queues", str(own.priority_queues)] * (own.priority_queues > 1)
-        return [*ports, "--device-id", str(remote.device_id), "--no-p4", *extras, *target]
+        return [*ports, "--device-id", str(remote.device_id), *extras, *target]
 
     def _listens(self, name: str) -> bool:
         port = int(self._remotes[name].address.rpartition(":")[2])
@@ -128,10 +144,6 @@ def _overflow(switch: Child) -> int:
             with opened:
                 dropped += socket_drops(opened) if opened.family == socket.AF_PACKET else 0
     return dropped
-
-
-def _bmv2_main(arguments: list[str]) -> None:
-    os.execvp(BMV2, [BMV2, *arguments])
 
 
 def _why_not_ebpf(program: P4Program, source: str) -> str | None:
