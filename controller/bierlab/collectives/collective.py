@@ -15,6 +15,8 @@ from bierlab.errors import BadInput
 
 Bytes = NDArray[np.uint8]
 ELEMENT_BYTES = 4
+BLOCK_UNIT_BYTES = 16
+"""nccl-tests round each rank's block down to so many bytes."""
 
 
 class Region(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from bierlab.collectives.collective import Collective, TooSmall, block_bytes
+from bierlab.collectives.collective import BLOCK_UNIT_BYTES, Collective, TooSmall, block_bytes
 from bierlab.collectives.operations import flow_patterns
 from bierlab.collectives.operations.combine import Combine
 from bierlab.collectives.operations.copying import AllGather, AllToAll, Broadcast
@@ -21,8 +21,6 @@ from bierlab.files import is_file
 from bierlab.topology.graph import Topology
 from bierlab.units import parse_size, quantity
 
-_BLOCK_UNIT = 16
-"""nccl-tests round each rank's block down to so many bytes."""
 _TRACE_OPTIONS = "trace", "layer", "trace_fields", "trace_axes", "keep_warm_up"
 _WORKLOAD_OPTIONS = "model", *_TRACE_OPTIONS, "experts", "top_k", "token_bytes", "tokens", "skew"
 
@@ -108,7 +106,7 @@ def workload(experiment: Experiment, ranks: int) -> Workload:
 def _sized(operation: Operation, experiment: Experiment, ranks: int, size_bytes: int) -> Collective:
     if operation.in_blocks:
         blocks = ranks // max(experiment.groups, 1) or 1
-        size_bytes = block_bytes(operation.kind.op, size_bytes, blocks, _BLOCK_UNIT) * blocks
+        size_bytes = block_bytes(operation.kind.op, size_bytes, blocks, BLOCK_UNIT_BYTES) * blocks
     make: Callable[..., Collective] = operation.kind
     shape = {n: getattr(experiment, n) for n in operation.options if n in ("groups", "dtype")}
     return make(ranks, size_bytes, **shape)

@@ -10,7 +10,7 @@ from bierlab.report.model_notes import model_notes
 from bierlab.report.results import Result, Results
 from bierlab.report.studies import Study
 from bierlab.topology.graph import Topology
-from bierlab.topology.tiers import OWN_SWITCH, tiers
+from bierlab.topology.tiers import real_links
 from bierlab.units import format_fraction, format_rate, format_size, format_span, format_time
 
 
@@ -52,8 +52,7 @@ def _cells(result: Result) -> list[str]:
 
 
 def _link_settings(topology: Topology) -> str:
-    kinds = zip(topology.arcs, tiers(topology), strict=True)
-    links = [arc.link for arc, tier in kinds if tier != OWN_SWITCH] or topology.links
+    links = real_links(topology)
     rates = format_span((link.rate_bps or 0 for link in links), format_rate)
     delays = format_span((link.delay_s or 0 for link in links), format_time)
     losses = format_span((link.loss or 0 for link in links), format_fraction)

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from bierlab import units
+from bierlab.collectives.collective import BLOCK_UNIT_BYTES
 from bierlab.errors import BadInput
 from bierlab.report.alike import repeats, same_inputs
 from bierlab.report.repeat import settings, with_unit
@@ -17,8 +18,6 @@ from bierlab.topology.files import from_yaml
 from bierlab.topology.graph import Topology
 
 MOST_MAPPED_LINKS = 4000
-_BLOCK_BYTES = 16
-"""A size is rounded down to so many bytes a rank, so it differs a little with the ranks."""
 
 
 class Axis(NamedTuple):
@@ -144,7 +143,7 @@ def trends(found: Sequence[Study]) -> Iterator[Trend]:
 def _trend(name: str, placed: list[tuple[float, Study]]) -> Iterator[Trend]:
     """At the largest size that all the studies reach."""
     shared_bytes = min(max(study.sizes) for _, study in placed)
-    rounding_bytes = _BLOCK_BYTES * max(study.results[0].ranks for _, study in placed)
+    rounding_bytes = BLOCK_UNIT_BYTES * max(study.results[0].ranks for _, study in placed)
     points = []
     for place, study in placed:
         nearest = min(study.sizes, key=lambda size: abs(size - shared_bytes))

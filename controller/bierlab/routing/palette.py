@@ -16,6 +16,8 @@ Entries = NDArray[np.int32]
 _LARGE_HOPS = 1000
 """Depth is weighed against load for a job that lasts as long as so many hops take."""
 _ROUNDS = 12
+_BROADCAST = 1
+"""Its place among the kinds of traffic."""
 _SPARSE_FAN_OUT = 6
 _BROADCAST_TREES, _FEWEST_TREES = 96, 48
 
@@ -34,14 +36,23 @@ def wanted(arcs: Arcs) -> list[int]:
 def packed(arcs: Arcs, most: int) -> Entries:
     """Trees for an AllGather, a broadcast from rank 0, sparse multicast as in MoE, and unicast."""
     counts = wanted(arcs)
-    counts = [count * most // max(most, sum(counts)) for count in counts]
+    # Many trees turn out alike, so more may be packed than there is room for.
+    if sum(counts) <= 3 * most and len(entries := _packed(arcs, counts)) <= most:
+        return entries
+    spread = min(counts[_BROADCAST], most // 3)  # A larger fabric needs no fewer of these.
+    counts = [count * (most - spread) // (sum(counts) - counts[_BROADCAST]) for count in counts]
+    counts[_BROADCAST] = spread
+    return _packed(arcs, counts)
+
+
+def _packed(arcs: Arcs, counts: list[int]) -> Entries:
     hop_s = float((arcs.delay_s + FRAME_BYTES * arcs.byte_s)[arcs.data].mean())
     large_bytes = _LARGE_HOPS * hop_s / arcs.byte_s[arcs.up].mean()
     hosts, found = arcs.hosts, [np.zeros((0, arcs.nodes), np.int32)]
     chances = 1.0, 1.0, min(_SPARSE_FAN_OUT / hosts, 0.3), 0.1 / hosts
     for kind, (count, chance) in enumerate(zip(counts, chances, strict=True)):
         if count:
-            roots = np.zeros(count, np.int64) if kind == 1 else _spread(count, hosts)
+            roots = np.zeros(count, np.int64) if kind == _BROADCAST else _spread(count, hosts)
             share = large_bytes / len(roots) * min(1.0, chance * hosts)
             packing = pack(arcs, Demand(roots, share, hosts, wanted=chance), _ROUNDS)
             found += [packing.entry] if packing.peak_s < np.inf else []

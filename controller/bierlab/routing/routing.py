@@ -122,7 +122,7 @@ class Routing:
             f"the switches' tables take {most} of the {wanted} trees that this fabric calls for, "
             "so times may be further from the bound"
         )
-        return _Trees(entries, note * (most < wanted * 2 // 3))
+        return _Trees(entries, note * (most < wanted // 3))
 
     def _room(self) -> int:
         others = set(sub_domains(self.topology)) - {self.sub_domain}

@@ -90,3 +90,9 @@ def tiers(topology: Topology) -> list[str]:
         return SCALE_UP if inside else NIC
 
     return [kind(arc.link) for arc in topology.arcs]
+
+
+def real_links(topology: Topology) -> list[Link]:
+    """Both directions of all but those from nodes to their own switches."""
+    kinds = zip(topology.arcs, tiers(topology), strict=True)
+    return [arc.link for arc, tier in kinds if tier != OWN_SWITCH] or list(topology.links)

@@ -115,8 +115,7 @@ class Endpoint:
         pacer = self._pacer
         if self._send_s <= now_s:
             self._send(now_s)
-            next_s = pacer.due_s if pacer.ready else pacer.next_s
-            self._poll_s = max(now_s, next_s if pacer.unsent else 0) + self._timeout_s
+            self._poll_s = max(now_s, pacer.next_s if pacer.unsent else 0) + self._timeout_s
         elif self._poll_s <= now_s:
             self._time_out(now_s)
         out, self._framer.outbox = self._framer.outbox, []

@@ -9,6 +9,7 @@ from typer import Option
 from bierlab.errors import BadInput, RunFailed
 from bierlab.experiment.spec import DEFAULT_SIZE, DEFAULT_TOPOLOGY, Experiment, size_range
 from bierlab.files import check_apart, check_writable
+from bierlab.topology.tiers import real_links
 from bierlab.units import format_rate, format_span
 
 if TYPE_CHECKING:
@@ -165,7 +166,7 @@ def _experiment(given: dict[str, Any]) -> Experiment:
 
 def _announce(prepared: "Prepared[Any]") -> None:
     topology = prepared.topology
-    span = format_span((link.rate_bps or 0 for link in topology.links), format_rate)
+    span = format_span((link.rate_bps or 0 for link in real_links(topology)), format_rate)
     print(f"back end: {prepared.choice.backend} ({prepared.choice.why})")
     print(f"{topology.name}: {len(topology.hosts)} hosts, links of {span}", flush=True)
 

@@ -18,7 +18,7 @@ from bierlab.collectives.schedule import Ints, Schedule, unicast
 from bierlab.routing.packing import Copier, Demand, pack
 from bierlab.wire.frames import CHUNK_BYTES
 
-_TREES, _ROUNDS = 256, 8
+_TREES, _ROUNDS = 512, 8
 _MOST_RINGS, _MOST_WRITES = 16, 1 << 24
 _STEPS = 2e8
 """About a second's packing. A larger fabric gets fewer trees and rounds."""
