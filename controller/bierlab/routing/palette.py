@@ -39,7 +39,8 @@ def packed(arcs: Arcs, most: int) -> Entries:
     # Many trees turn out alike, so more may be packed than there is room for.
     if sum(counts) <= 3 * most and len(entries := _packed(arcs, counts)) <= most:
         return entries
-    spread = min(counts[_BROADCAST], most // 3)  # A larger fabric needs no fewer of these.
+    # A larger fabric needs no fewer for a broadcast, and they must divide among a server's NICs.
+    spread = min(counts[_BROADCAST], most // 48 * 16 or most // 3)
     counts = [count * (most - spread) // (sum(counts) - counts[_BROADCAST]) for count in counts]
     counts[_BROADCAST] = spread
     return _packed(arcs, counts)
