@@ -11,7 +11,6 @@ from bierlab.errors import BadInput, RunFailed
 from bierlab.program import P4Program
 from bierlab.switch.codec import Codec
 from bierlab.switch.runtime.device_config import json_in
-from bierlab.topology.graph import Remote
 
 _STREAM_DEADLINE_S = 5
 
@@ -28,12 +27,6 @@ class GuestDevice(P4RuntimeDevice):
 
     It loads `program` on a switch that runs none or, if `afresh`, in place of what runs.
     """
-
-    def __init__(
-        self, remote: Remote, program: P4Program, timeout_s: float = 10, *, afresh: bool = False
-    ) -> None:
-        self._afresh = afresh
-        super().__init__(remote, program, timeout_s)
 
     def _take_over(self, program: P4Program) -> None:
         if self._afresh or not self._runs_a_program():

@@ -50,14 +50,16 @@ class PartlyWritten(RunFailed):
 
 
 class P4RuntimeDevice:
-    """Connects as primary and loads `program`, unless the switch already runs it.
+    """Connects as primary and loads `program`, unless the switch runs it and `afresh` is false.
 
     So a controller that restarts finds the entries in place, and no packet is lost. Every failure
     is a RunFailed, and no call waits for ever.
     """
 
-    def __init__(self, remote: Remote, program: P4Program, timeout_s: float = 10) -> None:
-        self.remote = remote
+    def __init__(
+        self, remote: Remote, program: P4Program, timeout_s: float = 10, *, afresh: bool = False
+    ) -> None:
+        self.remote, self._afresh = remote, afresh
         self._codec = encoding.codec_of(program)
         self._cookie = encoding.cookie(program)
         self.is_fresh = False
@@ -75,7 +77,7 @@ class P4RuntimeDevice:
 
     def _take_over(self, program: P4Program) -> None:
         self._claim()
-        if self._running_cookie() != self._cookie:
+        if self._afresh or self._running_cookie() != self._cookie:
             self._load(program)
 
     @property

@@ -4,12 +4,14 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from bierlab.backends.lab.client import Lab
 from bierlab.errors import BadInput, RunFailed
 
+EXTERNS = Path(__file__).parents[2] / "switch/programs/externs/build/externs.json"
 TOPOLOGY = """
 hosts: [h1, h2]
 switches:
@@ -50,6 +52,31 @@ def test_a_remote_switch_is_filled_and_refilled_without_mininet(tmp_path, monkey
             switch = start_switch(port)
             deadline_s = time.monotonic() + 60
             while members(lab) != [["h1", "h2"]]:
+                assert time.monotonic() < deadline_s
+                time.sleep(0.05)
+    finally:
+        switch.kill()
+        switch.wait()
+
+
+def test_a_remote_switch_gets_a_users_entries_back(tmp_path):
+    def held():
+        try:
+            return [entry.key for entry in lab.switch("s1").entries("ageing")]
+        except RunFailed:
+            return None
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (tmp_path / "remote.yaml").write_text(TOPOLOGY.format(port=port))
+    switch = start_switch(port)
+    try:
+        with Lab.start(tmp_path / "remote.yaml", program=EXTERNS) as lab:
+            lab.switch("s1").add("ageing", 4, "answer", [1])
+            switch.kill()
+            switch.wait()
+            switch, deadline_s = start_switch(port), time.monotonic() + 60
+            while held() != [(4,)]:
                 assert time.monotonic() < deadline_s
                 time.sleep(0.05)
     finally:

@@ -64,6 +64,7 @@ def test_handles_count_from_zero(filled):
         mc_mgrp_create 4
         mc_node_create 7 1 2
         mc_node_create 8 3
+        mirroring_add_mc 6 4
         mc_node_associate 4 1
         mirroring_add 5 2
         register_write totals 0 40
@@ -74,7 +75,7 @@ def test_handles_count_from_zero(filled):
     assert [answer(target, AGE, word) for word in (1, 2)] == [9, 3]
     assert (answer(target, REGISTER), answer(target, PARSED, nibble=3)) == (40, 1)
     assert target.fetch(e.MulticastGroup) == [(4, ((3, 8),))]
-    assert target.fetch(e.CloneSession) == [(5, ((2, 0),))]
+    assert sorted(target.fetch(e.CloneSession)) == [(5, ((2, 0),)), (6, ((3, 8),))]
     assert target.fetch(e.MeterCell, "by_packets", 3)[0].rates == (1000, 5, 2000, 6)
 
 

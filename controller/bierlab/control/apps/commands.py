@@ -12,14 +12,15 @@ from math import isclose, isfinite
 from pathlib import Path
 
 from bierlab.control.apps import values
+from bierlab.control.apps.copy_commands import CopyCommands
 from bierlab.control.apps.draft import Draft
 from bierlab.control.apps.p4switch import call
-from bierlab.control.apps.values import find
+from bierlab.control.apps.values import find, whole
 from bierlab.documents import MAX_BYTES
 from bierlab.errors import BadInput, unknown
 from bierlab.files import read_text
 from bierlab.switch import entries
-from bierlab.switch.entries import Change, Entity, Rates, Replica, TableEntry, Update
+from bierlab.switch.entries import Change, Entity, Rates, TableEntry, Update
 from bierlab.switch.layout import MAX_PRIORITY
 from bierlab.switch.schema import Profile, Table
 
@@ -40,15 +41,14 @@ def read_commands(path: Path, draft: Draft) -> None:
                 commands.run(*words)
 
 
-class _Commands:
+class _Commands(CopyCommands):
     """Each method whose name starts with `do_` is a command, and takes its words."""
 
     def __init__(self, draft: Draft) -> None:
+        super().__init__(draft)
         self._draft, self._switch, self._schema = draft, draft.switch, draft.switch.schema
         self._entries: defaultdict[str, dict[int, TableEntry]] = defaultdict(dict)
         self._freed: defaultdict[str, list[int]] = defaultdict(list)
-        self._nodes: dict[int, list[Replica]] = {}
-        self._groups: dict[int, list[int]] = {}
 
     def run(self, name: str, *words: str) -> None:
         if _ONLY_PRINTS.fullmatch(name):
@@ -90,22 +90,22 @@ class _Commands:
         self._change(table, handle, action=name, params=arguments)
 
     def do_table_set_timeout(self, table: str, handle: str, milliseconds: str) -> None:
-        self._change(table, handle, idle_timeout_ns=_whole(milliseconds) * 10**6)
+        self._change(table, handle, idle_timeout_ns=whole(milliseconds) * 10**6)
 
     def _change(self, table: str, handle: str, **changes: object) -> None:
         entry = self._entry(table, handle)._replace(**changes)  # type: ignore[arg-type]
         self._write(Change.MODIFY, entry)
-        self._entries[entry.table][_whole(handle)] = entry
+        self._entries[entry.table][whole(handle)] = entry
 
     def _entry(self, table: str, handle: str) -> TableEntry:
-        if entry := self._entries[self._switch.table(table).name].get(_whole(handle)):
+        if entry := self._entries[self._switch.table(table).name].get(whole(handle)):
             return entry
         raise BadInput(f"this file has given {table} no entry with the handle {handle}")
 
     def do_table_delete(self, table: str, handle: str) -> None:
         self._write(Change.DELETE, entry := self._entry(table, handle))
-        del self._entries[entry.table][_whole(handle)]
-        self._freed[entry.table].append(_whole(handle))
+        del self._entries[entry.table][whole(handle)]
+        self._freed[entry.table].append(whole(handle))
 
     def do_table_clear(self, table: str) -> None:
         self._switch.clear(table)
@@ -135,54 +135,18 @@ class _Commands:
         self._write(Change.INSERT, entries.ProfileGroup(name, new_id, ()))
 
     def do_act_prof_add_member_to_group(self, profile: str, member: str, group: str) -> None:
-        name, added = self._profile(profile).name, entries.GroupMember(_whole(member) + 1)
-        for old in self._draft.fetch(entries.ProfileGroup, name, _whole(group) + 1):
+        name, added = self._profile(profile).name, entries.GroupMember(whole(member) + 1)
+        for old in self._draft.fetch(entries.ProfileGroup, name, whole(group) + 1):
             return self._write(Change.MODIFY, old._replace(members=(*old.members, added)))
         raise BadInput(f"{name} has no group with the handle {group}")
 
     def do_table_indirect_add(self, table: str, *keys_and_member: str) -> None:
         entry, handle = _keyed(self._switch.table(table), keys_and_member)
-        self._insert(entry._replace(member=_whole(" ".join(handle)) + 1))
+        self._insert(entry._replace(member=whole(" ".join(handle)) + 1))
 
     def do_table_indirect_add_with_group(self, table: str, *keys_and_group: str) -> None:
         entry, handle = _keyed(self._switch.table(table), keys_and_group)
-        self._insert(entry._replace(group=_whole(" ".join(handle)) + 1))
-
-    # Copies
-
-    def do_mc_mgrp_create(self, group: str) -> None:
-        self._write(Change.INSERT, entries.MulticastGroup(_whole(group), ()))
-        self._groups[_whole(group)] = []
-
-    def do_mc_node_create(self, rid: str, *ports: str) -> None:
-        handle = len(self._nodes)
-        self._nodes[handle] = [
-            Replica(port, _whole(rid)) for port in sorted(set(map(_whole, ports)))
-        ]
-
-    def do_mc_node_associate(self, group: str, node: str) -> None:
-        if _whole(node) not in self._nodes:
-            raise BadInput(f"no node has the handle {node}; handles count from 0")
-        if any(_whole(node) in nodes for nodes in self._groups.values()):
-            raise BadInput(f"the node {node} is in a group already; create another")
-        self._group(group).append(_whole(node))
-        self._write(Change.MODIFY, entries.MulticastGroup(_whole(group), self._replicas(group)))
-
-    def _group(self, group: str) -> list[int]:
-        if _whole(group) not in self._groups:
-            raise BadInput(f"there is no group {group} yet; put `mc_mgrp_create {group}` first")
-        return self._groups[_whole(group)]
-
-    def _replicas(self, group: str) -> tuple[Replica, ...]:
-        return tuple(replica for node in self._group(group) for replica in self._nodes[node])
-
-    def do_mirroring_add(self, session: str, port: str) -> None:
-        self._switch.set_clone_session(_whole(session), [_whole(port)])
-
-    def do_mirroring_add_mc(self, session: str, group: str) -> None:
-        if not self._replicas(group):
-            raise BadInput(f"the group {group} has no ports yet; move this line below them")
-        self._switch.set_clone_session(_whole(session), self._replicas(group))
+        self._insert(entry._replace(group=whole(" ".join(handle)) + 1))
 
     # Meters, registers, counters and value sets
 
@@ -196,7 +160,7 @@ class _Commands:
                 entry = self._entry(table.name, index)
                 cell = entries.DirectMeter(table.name, entry.key, rates, entry.priority)
                 return self._write(Change.MODIFY, cell)
-        return self._switch.set_meter(meter, rates, _whole(index))
+        return self._switch.set_meter(meter, rates, whole(index))
 
     def _rate(self, text: str) -> tuple[int, int]:
         """The file's rates are a microsecond, and P4Runtime's are whole numbers a second."""
@@ -207,12 +171,12 @@ class _Commands:
             exact = -1
         if not (isfinite(exact) and exact >= 0):
             raise BadInput(f"write {text!r} as RATE:BURST, such as 0.001:10")
-        if not isclose(whole := max(round(exact), int(exact > 0)), exact):
-            self._tell(f"P4Runtime's rates are whole, so {exact:g} a second becomes {whole}")
-        return whole, _whole(burst)
+        if not isclose(rounded := max(round(exact), int(exact > 0)), exact):
+            self._tell(f"P4Runtime's rates are whole, so {exact:g} a second becomes {rounded}")
+        return rounded, whole(burst)
 
     def do_register_write(self, register: str, index: str, value: str) -> None:
-        self._switch.set_register(register, value, _whole(index))
+        self._switch.set_register(register, value, whole(index))
 
     def do_register_reset(self, register: str) -> None:
         self._switch.set_register(register, 0)
@@ -239,12 +203,6 @@ def _keyed(table: Table, words: tuple[str, ...]) -> tuple[TableEntry, list[str]]
     if table.has_priorities:
         if not rest:
             raise BadInput(f"an entry of {table.name} ends with its priority; add one")
-        priority = MAX_PRIORITY - _whole(rest.pop())
+        priority = MAX_PRIORITY - whole(rest.pop())
     key = (values.match(*pair, masking=True) for pair in zip(table.fields, keys, strict=True))
     return TableEntry(table.name, tuple(key), "", (), priority), rest
-
-
-def _whole(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,18}", text):
-        raise BadInput(f"expected a whole number, not {text!r}")
-    return int(text)

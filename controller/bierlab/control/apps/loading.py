@@ -131,6 +131,8 @@ class _Loader:
         stems = {name: Path(each.name).stem for name, each in named.items() if each}
         chosen = {name: each or DEFAULT for name, each in named.items()} | given
         if (general := chosen.pop(ALL, None)) is None:
+            for name in (name for name in named if sources[name] and not named[name]):
+                raise BadInput(f"{name} has entries, and nothing names its program; add --p4 FILE")
             return chosen
         kept: set[str] = set()
         if len(kinds := set(stems.values())) > 1:  # It replaces only the one with its name.

@@ -54,6 +54,13 @@ def number(field: Field, value: object) -> int:
     return found % (1 << field.bits)
 
 
+def whole(text: str) -> int:
+    """A handle, an id or a count, which are always decimal."""
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise BadInput(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
 def _integer(value: object) -> int | None:
     if isinstance(value, Integral | IPv4Address | IPv6Address):
         return int(value)

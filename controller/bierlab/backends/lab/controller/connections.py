@@ -60,13 +60,14 @@ class Connections(SwitchAdminApi):
     def _connect(self, switch: str, timeout_s: float = 10, afresh: bool = False) -> None:
         app, remote = self._apps[switch], self._remotes[switch]
         if app.built_in:
-            device = P4RuntimeDevice(remote, self._programs[app.program], timeout_s)
+            program, clean = self._programs[app.program], afresh and bool(app.ledger)
+            device = P4RuntimeDevice(remote, program, timeout_s, afresh=clean)
         elif door := self._doors.get(switch):
             device = DoorDevice(remote, app.program, door, timeout_s, afresh=afresh)
         else:
             device = GuestDevice(remote, app.program, timeout_s, afresh=afresh)
         self._connected[switch] = device
-        if device.is_fresh or afresh:
+        if device.is_fresh:
             for index, why in _written(device, app.ledger.updates()).refused.items():
                 place = app.ledger.contents()[index].place or "an entry"
                 raise BadInput(f"{place}: {switch} refuses it: {why}")
