@@ -10,7 +10,7 @@ import pytest
 
 from bierlab.collectives.workload.load import load_workload
 from bierlab.collectives.workload.record import SAMPLE_TEXT
-from bierlab.collectives.workload.traces import files
+from bierlab.collectives.workload.traces import files, records
 from bierlab.errors import BadInput
 from support.mutations import accepted
 
@@ -140,6 +140,35 @@ def test_a_layer_is_picked_by_its_number(load, name, layer):
     assert load(name, layer=layer).topk_ids.tolist() == OTHER
 
 
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {},
+        {"note": None},
+        {"note": {"layer": 1}},
+        {"topk_ids": [[5, 1]]},
+        {"topk_ids": None},
+        {"topk_ids": base64(np.int32([5, 1]))},
+        {"topk_ids": [5]},
+        {"layer": "3"},
+        {"note": [1]},
+    ],
+)
+@pytest.mark.parametrize("rows", [range(70), [0], [40]])
+def test_a_long_log_reads_in_columns_as_it_does_row_by_row(load, monkeypatch, odd, rows):
+    def outcome():
+        try:
+            workload = load("t.jsonl", lines(*log))
+        except BadInput as error:
+            return str(error)
+        return workload.topk_ids.tolist(), workload.topk_weights.tolist(), workload.notes
+
+    log = [ROUTES[n % 3] | {"note": "a"} | (odd if n in rows else {}) for n in range(70)]
+    in_columns = outcome()
+    monkeypatch.setattr(records, "_MANY_ROWS", 100)
+    assert in_columns == outcome()
+
+
 def test_a_bare_trace_says_what_was_assumed(load):
     workload = load("layers.json")
     assert (workload.experts, workload.token_bytes) == (10, 7392)
@@ -187,6 +216,9 @@ def test_tokens_takes_the_start_of_a_trace(load):
         ("t.csv", "".join(f"{i},50,51\n" for i in range(9)), {}, "'column_1' counts up"),
         ("t.csv", "".join(f"{i // 6},{9 + i * 5 % 7}\n" for i in range(18)), {}, "'column_1'"),
         ("t.csv", "step,expert\n0,5\n0,1\n1,3\n", {}, "'step' could tell tokens apart"),
+        ("t.csv", "word,expert\na,5\na,1\nb,3\nb,2\n", {}, "'word' .* could tell tokens apart"),
+        ("t.csv", "num_token,expert\n0,5\n0,1\n1,3\n", {}, "'num_token' sorts the rows"),
+        ("t.csv", "num_layer,e0,e1\n0,5,1\n0,3,1\n1,3,2\n", {}, "'num_layer' sorts the rows"),
         ("t.csv", "token,expert\n0,5\n0,1\n1,3\n0,4\n", {}, "3 rows have this token"),
         ("t.csv", "layer,layer_id,e0\n0,1,5\n", {}, "both could be the layer"),
         ("t.csv", "sender,e0,e1\n0,1,5\n2,1,5\n", {}, "line 3: the sender is rank 2"),

@@ -130,7 +130,7 @@ def _labels(fields: Fields, grid: list[tuple[str, int]], legend: Legend) -> Fiel
     labels = {name: value for name, value in fields.items() if is_label(name, value)}
     for name, value in fields.items():
         per_row = depth(value) == 1 and len(value) == prod(shape) and legend.role(name) != "weight"
-        if per_row and not any(isinstance(each, list | dict) for each in value):
+        if per_row and {list, dict}.isdisjoint(map(type, value)):
             labels[name] = np.array(value, object)
     for (axis, _), index in zip(grid, np.indices(shape, sparse=True), strict=True):
         if axis != "tokens":

@@ -22,7 +22,7 @@ _NAMES = {
     "warm-up": r"(is_)?(warm_?up|dummy|profil(e|ing))(_run)?",
     "count": r"(\w*_)?(counts?|loads?|hist|histogram|freq|frequency|hits|popularity|activations)"
     r"|(num|n)_tokens|(num_)?tokens_per_expert",
-    "ignore": r"(\w*_)?(text|str|word|piece|time|timestamp|ts|len|length|size)|time_\w+|num_\w+",
+    "ignore": r"(\w*_)?(text|str|word|piece|time|timestamp|ts|len|length|size)|time_\w+|num_\w+s",
 }
 """The first that matches holds."""
 ROLES = "expert", "weight", "token", "layer", "sender", "step", "slot", "ignore"

@@ -4,8 +4,8 @@ import base64
 import io
 import re
 import reprlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import groupby
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ COUNTS = (
     "looks like load counts, which say how busy each expert is but not where each token goes; "
     "give each token's experts, or generate uneven routing with --skew"
 )
+_MANY_ROWS = 64
+_SCALARS = {int, float, str, bool}
 _NUMBERED = re.compile(r"([a-z]*)_?([0-9]{1,9})")
 
 
@@ -60,10 +62,9 @@ def records(values: list[tuple[int, Any]], legend: Legend) -> tuple[list[Record]
         values = [(0, each) for each in (whole if depth(whole) and _nests(whole) else [whole])]
     found: list[Record] = []
     about: Fields = {}
-    pieces = ((line, *_flattened(value, "", legend)) for line, value in values)
-    for routed, run in groupby(pieces, key=lambda piece: bool(piece[2])):
+    for routed, run in groupby(_pieces(values, legend), key=lambda piece: bool(piece[2])):
         if routed:
-            flat = (Record(fields, line) for line, _, inner in run for fields in inner)
+            flat = (record for *_, inner in run for record in inner)
             found += [Record(about | f, lines) for f, lines in _in_columns(flat, legend)]
             continue
         for line, own, _ in run:
@@ -73,6 +74,37 @@ def records(values: list[tuple[int, Any]], legend: Legend) -> tuple[list[Record]
     if not found:
         raise no_routing(about, legend)
     return found, about
+
+
+def _pieces(
+    values: list[tuple[int, Any]], legend: Legend
+) -> Iterator[tuple[int, Fields, list[Record]]]:
+    """Each value's line, fields and records. A log's many like rows are one piece, for speed."""
+    for names, alike in groupby(values, key=lambda each: type(each[1]) is dict and tuple(each[1])):
+        lines, nodes = zip(*alike, strict=True)
+        if names and len(nodes) >= _MANY_ROWS and (columns := _as_columns(nodes, legend)):
+            yield lines[0], {}, [Record(columns, list(lines))]
+            continue
+        for line, node in zip(lines, nodes, strict=True):
+            own, inner = _flattened(node, "", legend)
+            yield line, own, [Record(fields, line) for fields in inner]
+
+
+def _as_columns(nodes: Sequence[Fields], legend: Legend) -> Fields | None:
+    """None unless each node is one row, with nothing in it to flatten or decode."""
+    columns = {name: [node[name] for node in nodes] for name in nodes[0]}
+    for name, column in list(columns.items()):
+        if (kinds := set(map(type, column))) == {type(None)}:
+            del columns[name]
+        elif kinds == {list}:
+            if not set(map(type, chain.from_iterable(column))) <= {int, float, str}:
+                return None
+        elif not kinds <= ({int, float} if legend.role(name) == "expert" else _SCALARS):
+            return None
+    own, inner = _flattened(nodes[0], "", legend)
+    return (
+        columns if inner == [own] and own.keys() == columns.keys() and _form(own, legend) else None
+    )
 
 
 def no_routing(names: Collection[str], legend: Legend) -> BadInput:
@@ -202,17 +234,17 @@ def _decoded(key: str, value: Any, legend: Legend) -> Any:
 
 def _in_columns(flat: Iterable[Record], legend: Legend) -> Iterator[Record]:
     """Records of one token, or one choice, are joined while they have the same fields."""
-
-    def form(record: Record) -> tuple[str, ...]:
-        fields = record.fields
-        ids = fields[id_names(fields, legend)[0]]
-        many = isinstance(ids, np.ndarray) or depth(ids) > 1 or (depth(ids) and legend.axes)
-        listed = (isinstance(v, list) and legend.role(k) == "token" for k, v in fields.items())
-        return () if many or any(listed) else tuple(fields)
-
-    for names, run in groupby(flat, key=form):
+    for names, run in groupby(flat, lambda r: type(r.lines) is int and _form(r.fields, legend)):
         if not names:
             yield from run
             continue
         rows, lines = zip(*run, strict=True)
         yield Record({name: [row[name] for row in rows] for name in names}, list(lines))
+
+
+def _form(fields: Fields, legend: Legend) -> tuple[str, ...]:
+    """The names in a record of one row, and none for any other."""
+    ids = fields[id_names(fields, legend)[0]]
+    many = isinstance(ids, np.ndarray) or depth(ids) > 1 or (depth(ids) and legend.axes)
+    listed = (isinstance(v, list) and legend.role(k) == "token" for k, v in fields.items())
+    return () if many or any(listed) else tuple(fields)

@@ -81,14 +81,23 @@ def _token_fields(rows: Rows, legend: Legend) -> list[str]:
             raise unclear(
                 name, "could tell tokens apart, or batches of top-1 tokens", "token, step"
             )
+    for name in _varying(rows, legend, "ignore"):
+        key = _key(rows, [name])
+        if folded(name) not in legend.told and key.any() and _even_runs(key) is not None:
+            raise unclear(name, "changes every few rows, so it could tell tokens apart", "token")
     return []
 
 
 def _slots(key: Ints) -> Ints:
     """Each row's place in its token. Runs of one length are tokens, even if their keys repeat."""
+    return occurrences(key if (run := _even_runs(key)) is None else run)
+
+
+def _even_runs(key: Ints) -> Ints | None:
+    """Each row's run of equal keys, if all runs have one length, of several rows."""
     run = np.cumsum(changes(key)) - 1
     lengths = np.bincount(run)
-    return occurrences(run if lengths.min() == lengths.max() > 1 else key)
+    return run if lengths.min() == lengths.max() > 1 else None
 
 
 def unrouted(ids: Array) -> Flags:
