@@ -3,6 +3,7 @@
 import pytest
 
 from bierlab.errors import BadInput
+from bierlab.experiment.backends import packets
 from bierlab.experiment.runner import run
 from bierlab.experiment.spec import Experiment
 from bierlab.program import shipped
@@ -27,6 +28,15 @@ def test_a_run_of_all_algorithms_leaves_out_those_that_need_a_stage():
     assert results.exact
     assert results.results
     assert any("needs sums in the switches" in why for why in results.skipped.values())
+
+
+@pytest.mark.parametrize(
+    "bad", [{"algo": "rung"}, {"size": "big"}, {"ocs": "swot"}, {"slots": 1}, {"layer": 1}]
+)
+def test_a_bad_option_is_refused_before_the_program_is_compiled(bad, monkeypatch):
+    monkeypatch.setattr(packets, "program_for", lambda _: pytest.fail("p4c was run"))
+    with pytest.raises(BadInput):
+        run(Experiment("allgather", topo=TOPO, backend="sim", p4="mine.p4", **bad))
 
 
 def test_an_algorithm_that_needs_a_stage_is_refused_by_name():

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.client import Lab
-from bierlab.experiment.backends.packets import PacketBackend, program_of
+from bierlab.experiment.backends.packets import PacketBackend
 from bierlab.experiment.circuits.switchboard import Switchboard
 from bierlab.experiment.spec import Experiment
-from bierlab.slots import slots_of
+from bierlab.slots import Slots
 from bierlab.topology.graph import Topology
 
 
@@ -24,14 +24,13 @@ class MininetBackend(_InMininet):
     def __init__(self, experiment: Experiment, topology: Topology, name: str) -> None:
         reason = "needs --backend sim or model: Mininet's hosts take their own time"
         experiment.refuse(["host_delay"], reason)
-        self._program = program_of(experiment)
-        super().__init__(experiment, topology, name, slots_of(self._program))
-        self.p4_sha256 = self._program.sha256
+        super().__init__(experiment, topology, name)
+        self.p4_sha256 = self.program.sha256
 
     @contextmanager
     def start(self) -> Iterator[Emulated]:
         with (
-            Lab.start(self.topology, self.name, program=self._program, pcap_dir=self.pcap) as lab,
+            Lab.start(self.topology, self.name, program=self.program, pcap_dir=self.pcap) as lab,
             closing(Emulated(lab)) as network,
         ):
             yield network
@@ -44,13 +43,17 @@ class LabThatIsUp(_InMininet):
         pairs = zip(lab.topology.links, states, strict=True)
         links = tuple(replace(link, loss=state.loss) for link, state in pairs)
         lab.topology = replace(lab.topology, links=links)
-        super().__init__(experiment, lab.topology, lab.backend, lab.slots)
         self._lab, self.p4_sha256 = lab, lab.p4_sha256
+        super().__init__(experiment, lab.topology, lab.backend)
         self.notes += tuple(
             f"the link {link.a} {link.b} was down; the bound and the saved topology count it as up"
             for link in states
             if not link.up
         )
+
+    @property
+    def slots(self) -> Slots:
+        return self._lab.slots
 
     def start(self) -> closing[Emulated]:
         return closing(Emulated(self._lab))

@@ -1,6 +1,7 @@
 """What the back ends that send packets have in common."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -14,7 +15,7 @@ from bierlab.experiment.spec import Experiment
 from bierlab.options import options_of
 from bierlab.program import P4Program, program_for, shipped
 from bierlab.report.results import Result
-from bierlab.slots import Slots, with_slots
+from bierlab.slots import Slots, check_slots, slots_of, with_slots
 from bierlab.topology.graph import Topology
 
 if TYPE_CHECKING:  # The circuit planner's solver is slow to import.
@@ -25,18 +26,34 @@ N = TypeVar("N", bound=Network)
 
 
 class PacketBackend(ABC, Generic[N]):
-    def __init__(self, experiment: Experiment, topology: Topology, name: str, slots: Slots) -> None:
-        self._bier_only = slots.bier_only
-        self.notes: tuple[str, ...] = (stages.NOTE,) * slots.bier_only
+    def __init__(self, experiment: Experiment, topology: Topology, name: str) -> None:
+        self.notes: tuple[str, ...] = ()
         self.experiment, self.topology, self.name = experiment, topology, name
         self.pcap = Path(experiment.pcap) if experiment.pcap else None
         limits.check_ranks(len(topology.hosts), name)
         limits.check_routing(experiment, len(topology.hosts), name)
         check_fits(topology)
-        self.cases, self.skipped = cases(experiment, topology, self._check)
+        if not topology.optical:
+            experiment.refuse(["ocs", "reconfig"], "needs optical switches, as in --topo optical")
+        if experiment.slots is not None:
+            check_slots(experiment.slots)
+        self.cases, self.skipped = cases(experiment, topology, limits.check_size)
+        if self.slots.bier_only:  # Asked last, since p4c takes seconds.
+            self.notes = (stages.NOTE,)
+            self.cases, self.skipped = cases(experiment, topology, stages.check)
         self._circuits = self._arrange_circuits()
         if self._circuits:
             self.cases, self.skipped = self._circuits.cases, self.skipped | self._circuits.skipped
+
+    @cached_property
+    def program(self) -> P4Program:
+        p4, slots = self.experiment.p4, self.experiment.slots
+        program = program_for(p4) if p4 else shipped()
+        return program if slots is None else with_slots(program, slots)
+
+    @property
+    def slots(self) -> Slots:
+        return slots_of(self.program)
 
     @abstractmethod
     def switchboard(self, network: N) -> "Switchboard":
@@ -55,21 +72,9 @@ class PacketBackend(ABC, Generic[N]):
             return self._circuits.measure(self.switchboard(running), case, **options)
         return measure(running, case, **options)
 
-    def _check(self, case: Case) -> None:
-        limits.check_size(case)
-        if self._bier_only:
-            stages.check(case)
-
     def _arrange_circuits(self) -> "Circuits | None":
         if not self.topology.optical:
-            reason = "needs optical switches, as in --topo optical"
-            self.experiment.refuse(["ocs", "reconfig"], reason)
             return None
         from bierlab.experiment.circuits.arrangement import arrange
 
         return arrange(self.experiment, self.topology, self.name, self.cases)
-
-
-def program_of(experiment: Experiment) -> P4Program:
-    program = program_for(experiment.p4) if experiment.p4 else shipped()
-    return program if experiment.slots is None else with_slots(program, experiment.slots)

@@ -10,27 +10,25 @@ from bierlab.backends.network import Progress as Received
 from bierlab.backends.pcap import Captures
 from bierlab.backends.sim import Sim
 from bierlab.errors import RunFailed
-from bierlab.experiment.backends.packets import PacketBackend, program_of
+from bierlab.experiment.backends.packets import PacketBackend
 from bierlab.experiment.cases import Case
 from bierlab.experiment.circuits.in_sim import SimSwitchboard
 from bierlab.experiment.measure import Progress
 from bierlab.experiment.spec import Experiment
 from bierlab.report.results import Result
-from bierlab.slots import slots_of
 from bierlab.topology.graph import Topology
 from bierlab.transport.agent import Agent, MakeAgent
 
 
 class SimBackend(PacketBackend[Sim]):
     def __init__(self, experiment: Experiment, topology: Topology, name: str) -> None:
-        self._program = program_of(experiment)
-        super().__init__(experiment, topology, name, slots_of(self._program))
-        self.p4_sha256 = self._program.sha256
+        super().__init__(experiment, topology, name)
+        self.p4_sha256 = self.program.sha256
 
     @contextmanager
     def start(self) -> Iterator[Sim]:
         seed, delay_s = self.experiment.seed, self.cases[0].fabric.host_delay_s
-        sim = _DiagnosedSim(self.topology, seed=seed, program=self._program, host_delay_s=delay_s)
+        sim = _DiagnosedSim(self.topology, seed=seed, program=self.program, host_delay_s=delay_s)
         with ExitStack() as stack:
             if self.pcap:
                 captures = Captures(self.pcap, self.topology.arcs)
