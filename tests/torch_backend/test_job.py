@@ -10,7 +10,9 @@ from subprocess import PIPE, Popen
 
 import pytest
 
+from bierlab.backends.lab.client import Lab
 from bierlab.errors import BadInput, RunFailed
+from bierlab.program import shipped
 from bierlab.topology.load import load_topology
 from bierlab.torch_backend.launch import launch
 
@@ -38,6 +40,23 @@ def outcomes(lab, tmp_path_factory):
 def test_on_every_rank(outcomes, check):
     for of_rank in outcomes:
         assert of_rank[f"check_{check}"] == "ok", of_rank[f"check_{check}"]
+
+
+ON_PLAIN = """
+import pytest, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+with pytest.raises(Exception, match="all_reduce.* needs sums in the switches.*--p4 bier"):
+    dist.all_reduce(torch.ones(1024, dtype=torch.int32))
+dist.all_reduce(floats := torch.ones(1024))
+assert (floats == 2).all()
+"""
+
+
+def test_the_plain_router_refuses_sums_in_the_switches_by_name_and_runs_the_rest():
+    if not find_spec("torch"):
+        pytest.skip("PyTorch is not installed")
+    with Lab.start("single-switch:hosts=2", "builtin", program=shipped("plain")) as plain:
+        launch(plain, [sys.executable, "-c", ON_PLAIN], torch="bierlab")
 
 
 def test_each_rank_is_told_its_place(lab, tmp_path):

@@ -12,10 +12,18 @@ _LACKING = "which this P4 program lacks; use --p4 bier"
 
 
 def check(case: Case) -> None:
-    if case.collective.ranks > DEFAULT_BSL:
+    check_hosts(case.collective.ranks)
+    check_schedule(case.algo, case.schedule)
+
+
+def check_hosts(hosts: int) -> None:
+    if hosts > DEFAULT_BSL:
         raise BadInput(f"a run on over {DEFAULT_BSL} ranks needs lists of ids, {_LACKING}")
-    if stage := _needed(case.schedule):
-        raise Unsuited(f"{case.algo} needs {stage}, {_LACKING}")
+
+
+def check_schedule(name: str, schedule: Schedule) -> None:
+    if stage := _needed(schedule):
+        raise Unsuited(f"{name} needs {stage}, {_LACKING}")
 
 
 def _needed(schedule: Schedule) -> str | None:

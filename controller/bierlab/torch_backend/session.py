@@ -9,6 +9,7 @@ import numpy as np
 from bierlab.collectives.registry import Fabric
 from bierlab.collectives.schedule import Schedule
 from bierlab.errors import BadInput
+from bierlab.experiment import stages
 from bierlab.experiment.limits import MAX_BUFFER_BYTES
 from bierlab.routing.domains import DATA
 from bierlab.slots import Slots
@@ -46,7 +47,7 @@ class Session:
 
     def run(self, call: str, memory: memoryview, make: Maker, *shape: Hashable, lane: str) -> None:
         """All ranks must name the same `call`. Peers may read `memory` until the next one."""
-        part = self._part(make, len(memory), shape, lane)
+        part = self._part(call, make, len(memory), shape, lane)
         agent = partial(Endpoint, part, memory=memory)
         self._station.wait(partial(self._member.begin, call, agent))
 
@@ -61,10 +62,16 @@ class Session:
             finally:
                 self._station.remove(self._member)
 
-    def _plan(self, make: Maker, size_bytes: int, shape: tuple[Hashable], lane: str) -> Part:
+    def _plan(
+        self, call: str, make: Maker, size_bytes: int, shape: tuple[Hashable], lane: str
+    ) -> Part:
         if size_bytes > MAX_BUFFER_BYTES:
             raise BadInput("a collective can hold 4 GiB on a rank; split the tensor")
         schedule = renumbered(make(self._fabric, self.size, size_bytes, *shape), self._hosts)
-        lab = self._station.lab  # Ranks do not start together, so no sum is sent unasked.
+        lab = self._station.lab
+        if lab.slots.bier_only:
+            stages.check_hosts(int(self._hosts.max()) + 1)
+            stages.check_schedule(call, schedule)
+        # Ranks do not start together, so no sum is sent unasked.
         parts = plan(schedule, self._routing, lab.queue_bytes, lane, Slots(lab.slots.sums)).parts
         return parts[int(self._hosts[self.rank])]
