@@ -116,6 +116,8 @@ def test_tables_count_a_drop_under_its_reason(lab):
         ("send h1 --text " + "x" * 5000, "does not fit"),
         ("trace h1 --entropy -1", "entropy runs from 0"),
         ("ping h1 --sub-domain 7", "no sub-domain 7"),
+        ("trace h1 239.1.1.1 --te", "a group's first switch writes"),
+        ("send h1 239.1.1.1 --ttl 1", "a group's first switch writes"),
         ("trace h1 --te --sub-domain 1", "leave out --sub-domain"),
         ("tables h1", "unknown switch"),
         ("restart l9", "unknown process"),

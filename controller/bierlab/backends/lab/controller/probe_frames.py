@@ -31,6 +31,11 @@ def build(controller: Controller, probe: Probe, payload: bytes) -> tuple[list[st
     others = [host.name for host in topology.hosts if host != source]
     if len(probe.receivers) == 1 and probe.receivers[0][:1].isdigit():
         (address,) = probe.receivers
+        if probe != Probe(probe.source, probe.receivers, port=probe.port):
+            raise BadInput(
+                "a group's first switch writes the BIER header; name hosts, or leave out "
+                "--entropy, --bsl, --sub-domain, --te and --ttl"
+            )
         if address not in topology.groups:
             raise unknown("group", address, topology.groups)
         members = [name for name in topology.groups[address] if name != source.name]
