@@ -36,4 +36,7 @@ def test_a_patched_template_equals_the_frame_that_scapy_builds(
     )
     assert patched == bytes(built / payload)
     assert frames.entropy_of(patched) == Ether(patched)[BIER].entropy == entropy
-    assert frames.decode(patched)[-5:] == words
+    sent = {"peer": ORIGIN.bfr_id, "port": built["UDP"].dport, "count": len(targets)}
+    sent |= {"kind": Kind.WRITE, "flags": frames.ASK, "op": 513, "step": 9, **named}
+    fields = frames.Fields().read(patched)
+    assert {name: getattr(fields, name) for name in fields.__slots__} == sent

@@ -15,7 +15,7 @@ from bierlab.transport.chunked import UTILISATION
 from bierlab.transport.endpoint import Endpoint
 from bierlab.transport.part import Part
 from bierlab.transport.planning import Plan, plan
-from bierlab.transport.ring_repair import RingRepair, Seat, seats
+from bierlab.transport.ring_repair import Neighbours, RingRepair, ring_neighbours
 
 _OPERATION_IDS = count(secrets.randbits(16))
 
@@ -68,13 +68,13 @@ def with_ring_repair(
     network: Network, schedule: Schedule, routing: Routing, lane: str
 ) -> Deployment:
     made = _planned(network, schedule, routing, lane)
-    ring = seats(made.parts, cut_off_s=made.timetable.end_s / UTILISATION)
+    ring = ring_neighbours(made.parts, cut_off_s=made.timetable.end_s / UTILISATION)
     return _deployment(made, partial(_ring_agents, made.parts, ring))
 
 
-def _ring_agents(parts: Sequence[Part], ring: Sequence[Seat]) -> list[MakeAgent]:
+def _ring_agents(parts: Sequence[Part], ring: Sequence[Neighbours]) -> list[MakeAgent]:
     op = operation_id()
-    return [partial(RingRepair, part, seat, op) for part, seat in zip(parts, ring, strict=True)]
+    return [partial(RingRepair, part, each, op) for part, each in zip(parts, ring, strict=True)]
 
 
 REPAIRS: dict[str, Deploy] = {"sender": with_sender_repair, "ring": with_ring_repair}

@@ -201,11 +201,12 @@ class Member:
             outcome.set_result(None)
 
     def _take_status(self, frame: bytes | memoryview, now_s: float) -> None:
-        peer, *_, started, finished, state, _, _ = frames.decode(frame)
+        fields = frames.Fields().read(frame)
+        peer, state = fields.peer, fields.stamp
         if peer not in self._seen:
             return
         call = bytes(frame[HEADER_BYTES:]).decode(errors="replace").rstrip()
-        status = _Status(started, finished, state & _LEFT > 0, call)
+        status = _Status(fields.seq, fields.floor, state & _LEFT > 0, call)
         self._seen[peer], self._heard_s[peer] = max(self._seen[peer], status), now_s
         if state & _ASKING:
             self._tell([peer])

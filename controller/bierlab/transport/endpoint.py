@@ -23,7 +23,7 @@ from bierlab.wire.frames import (
     MERGE,
     NARROW,
     UNASKED,
-    decode,
+    Fields,
     padded,
     speaks_for,
 )
@@ -32,14 +32,14 @@ from bierlab.wire.multiwrite import UDP_PORT, Kind
 _ADD, _POLL, _ACK, _PULL, _SUM = map(int, (Kind.ADD, Kind.POLL, Kind.ACK, Kind.PULL, Kind.SUM))
 
 
-def refusal(frame: Payload, op: int, hosts: int) -> str | tuple[int, ...]:
-    """Why a frame is not for this operation or, if it is, its fields as `decode` gives them."""
+def refusal(frame: Payload, fields: Fields, op: int, hosts: int) -> str | None:
+    """Read a frame into `fields`, and say why it is not for this operation, if it is not."""
     if len(frame) < HEADER_BYTES:
         return "malformed"
-    fields = decode(frame)
-    if fields[1] != UDP_PORT or fields[4] or not 0 < fields[0] <= hosts:
+    fields.read(frame)
+    if fields.port != UDP_PORT or fields.count or not 0 < fields.peer <= hosts:
         return "malformed"
-    return fields if fields[5] == op else "stale operation"
+    return None if fields.op == op else "stale operation"
 
 
 class Endpoint:
@@ -50,6 +50,7 @@ class Endpoint:
         self.report = report = Report()
         self._part, self._op, self._hosts = part, op, len(part.paths.names)
         self._framer = framer = Framer(part, op)
+        self._fields = Fields()
         self._pacer = pacer = Pacer(part)
         self._watchdog = Watchdog(part)
         self._buffer = buffer = Buffer(part, memory, pacer.release)
@@ -84,27 +85,27 @@ class Endpoint:
         return min(held_s, max(pacer.next_s, self._puller.wake_s)) if self._puller.pulls else held_s
 
     def receive(self, frame: Payload, now_s: float) -> None:
-        fields = refusal(frame, self._op, self._hosts)
-        if isinstance(fields, str):
-            return self.report.ignore(fields)
-        peer, _, kind, flags, _, _, step, seq, floor, stamp, address, _ = fields
-        self._heard_s, reason = now_s, None
+        fields = self._fields
+        if reason := refusal(frame, fields, self._op, self._hosts):
+            return self.report.ignore(reason)
+        kind, flags, seq = fields.kind, fields.flags, fields.seq
+        self._heard_s = now_s
         if kind <= _POLL:
-            inflow = self._receiver.inflow(peer, floor)
+            inflow = self._receiver.inflow(fields.peer, fields.floor)
             if kind != _POLL:
                 payload = frame[HEADER_BYTES:]
                 reason = self._receiver.take(
-                    inflow, seq, step, kind == _ADD, address, payload, now_s
+                    inflow, seq, fields.step, kind == _ADD, fields.address, payload, now_s
                 )
             inflow.unanswered += flags & UNASKED > 0
             if flags & ASK or inflow.unanswered >= ASK_EVERY:
-                self._receiver.answer(frame, inflow, flags, seq, kind == _POLL)
+                self._receiver.answer(frame, fields, inflow, kind == _POLL)
         elif kind == _ACK:
-            reason = self._take_ack(frame, peer, flags, floor, stamp, now_s)
+            reason = self._take_ack(frame, fields, now_s)
         elif kind == _PULL:
-            reason = self._contribute(frame, flags, address, floor)
+            reason = self._contribute(frame, fields)
         elif kind == _SUM:
-            self._blocked, hosts = None, speaks_for(frame, peer)
+            self._blocked, hosts = None, speaks_for(frame, fields.peer)
             start = HEADER_BYTES + LIST_BYTES * (flags & UNASKED > 0)
             reason = self._puller.take(seq, hosts, frame[start:], now_s, flags)
         else:
@@ -163,9 +164,8 @@ class Endpoint:
         self._poll_s = now_s + self._timeout_s * self._watchdog.polled(peers, now_s)
         self._sender.poll(peers, now_s)
 
-    def _take_ack(
-        self, frame: Payload, peer: int, flags: int, floor: int, stamp: int, now_s: float
-    ) -> str | None:
+    def _take_ack(self, frame: Payload, fields: Fields, now_s: float) -> str | None:
+        peer, flags, stamp = fields.peer, fields.flags, fields.stamp
         asked_s = self._sender.asked_s(stamp)
         if asked_s is None:
             return "malformed"
@@ -175,17 +175,18 @@ class Endpoint:
         seen = None if flags & MERGE else int.from_bytes(frame[HEADER_BYTES:], "big")
         for host in bfr_ids(speaks_for(frame, peer)) if flags & MERGE else (peer,):
             self._watchdog.silent.pop(host, None)
-            self._sender.acknowledge(host, stamp, floor, seen)
+            self._sender.acknowledge(host, stamp, fields.floor, seen)
         return None
 
-    def _contribute(self, request: Payload, flags: int, address: int, length: int) -> str | None:
+    def _contribute(self, request: Payload, fields: Fields) -> str | None:
+        flags, address, length = fields.flags, fields.address, fields.floor
         if not 0 < length <= CHUNK_BYTES or address + length > len(self._buffer.memory):
             return "outside the buffer"
         payload = self._lanes(address, length)
         if flags & AGAIN:
             self.report.retransmitted_bytes += HEADER_BYTES + len(payload)
         flags = flags & (MERGE | MARK | AGAIN) | self._lane_flag
-        self._framer.reply(request, _SUM, payload, flags, 0, along=True)
+        self._framer.reply(request, fields, _SUM, payload, flags, 0, along=True)
         return None
 
     def _lanes(self, address: int, length: int) -> bytes:

@@ -98,16 +98,21 @@ class Framer:
         self.send(self.headers(chunk, len(payload)), payload, flags, chunk, seq, floor, stamp)
 
     def reply(
-        self, request: Payload, kind: int, payload: Payload, flags: int, floor: int, along: bool
+        self,
+        request: Payload,
+        asked: frames.Fields,
+        kind: int,
+        payload: Payload,
+        flags: int,
+        floor: int,
+        along: bool,
     ) -> None:
         """An answer that echoes a request's entropy, sequence number, stamp and ticket.
 
         It takes the request's sub-domain if it is to go `along` it, and else the one for feedback.
         """
         sub_domain = frames.sub_domain_of(request) if along else self._paths.feedback_sub_domain
-        peer, *_, seq, _, stamp, _, ticket = frames.decode(request)
-        shape = kind, (peer,), frames.entropy_of(request), len(payload)
+        shape = kind, (asked.peer,), frames.entropy_of(request), len(payload)
         header = frames.header(self._origin, sub_domain, *shape, reply=True)
-        self.outbox.append(
-            frames.fill(header, payload, flags, self.op, 0, seq, floor, stamp, 0, ticket)
-        )
+        fields = self.op, 0, asked.seq, floor, asked.stamp, 0, asked.ticket
+        self.outbox.append(frames.fill(header, payload, flags, *fields))

@@ -5,7 +5,7 @@ from bierlab.transport.buffer import Buffer, Payload
 from bierlab.transport.feedback import LEAST_BITMAP_BYTES
 from bierlab.transport.framer import Framer
 from bierlab.transport.part import Part
-from bierlab.wire.frames import MARK, MERGE
+from bierlab.wire.frames import MARK, MERGE, Fields
 from bierlab.wire.multiwrite import Kind
 
 SPAN = 8192
@@ -76,12 +76,12 @@ class Receiver:
         self._buffer.store(step, add, address, payload)
         return None
 
-    def answer(self, request: Payload, inflow: Inflow, flags: int, seq: int, polled: bool) -> None:
+    def answer(self, request: Payload, asked: Fields, inflow: Inflow, polled: bool) -> None:
         """Say how far all is well, for switches to merge; of a gap, tell the sender itself."""
-        along, mark = self._paths.merging, flags & MARK
+        along, mark = self._paths.merging, asked.flags & MARK
         inflow.unanswered = 0
-        if flags & MERGE:
-            self._framer.reply(request, Kind.ACK, b"", MERGE | mark, inflow.first_gap, along)
-            if inflow.first_gap + (0 if polled else self._paths.overtaking) >= seq:
+        if asked.flags & MERGE:
+            self._framer.reply(request, asked, Kind.ACK, b"", MERGE | mark, inflow.first_gap, along)
+            if inflow.first_gap + (0 if polled else self._paths.overtaking) >= asked.seq:
                 return
-        self._framer.reply(request, Kind.ACK, inflow.bitmap(), mark, inflow.floor, along)
+        self._framer.reply(request, asked, Kind.ACK, inflow.bitmap(), mark, inflow.floor, along)

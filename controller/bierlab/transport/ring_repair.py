@@ -18,7 +18,7 @@ from bierlab.transport.framer import Framer
 from bierlab.transport.pacer import Pacer
 from bierlab.transport.part import Chunk, Part
 from bierlab.transport.watchdog import PATIENCE_S, Watchdog, check_attempts
-from bierlab.wire.frames import HEADER_BYTES
+from bierlab.wire.frames import HEADER_BYTES, Fields
 from bierlab.wire.multiwrite import Kind
 
 _ADDRESS = struct.Struct("!I")
@@ -27,8 +27,8 @@ _FETCH_SIZES = 8, 32, 256
 
 
 @dataclass(frozen=True)
-class Seat:
-    """A rank's place in its group's ring."""
+class Neighbours:
+    """A rank's neighbours in its group's ring, and what they repair."""
 
     left: int
     right: int
@@ -37,7 +37,7 @@ class Seat:
     cut_off_s: float
 
 
-def seats(parts: Sequence[Part], cut_off_s: float) -> list[Seat]:
+def ring_neighbours(parts: Sequence[Part], cut_off_s: float) -> list[Neighbours]:
     groups: dict[frozenset[int], dict[int, Chunk]] = {}
     for part in parts:
         if part.chunks:
@@ -47,25 +47,26 @@ def seats(parts: Sequence[Part], cut_off_s: float) -> list[Seat]:
     for members, chunks in groups.items():
         ring = sorted(members)
         for place, bfr_id in enumerate(ring):
-            found[bfr_id] = Seat(ring[place - 1], ring[(place + 1) % len(ring)], chunks, cut_off_s)
+            left, right = ring[place - 1], ring[(place + 1) % len(ring)]
+            found[bfr_id] = Neighbours(left, right, chunks, cut_off_s)
     return [found[part.origin.bfr_id] for part in parts]
 
 
 class RingRepair:
     """An Agent, in place of Endpoint."""
 
-    def __init__(self, part: Part, seat: Seat, op: int, memory: memoryview) -> None:
+    def __init__(self, part: Part, ring: Neighbours, op: int, memory: memoryview) -> None:
         self.report = Report()
-        self._part, self._seat = part, seat
+        self._part, self._ring, self._fields = part, ring, Fields()
         self._framer, self._pacer, self._watchdog = Framer(part, op), Pacer(part), Watchdog(part)
         self._buffer = Buffer(part, memory, self._pacer.release)
-        self._missing = dict.fromkeys(sorted(seat.chunks.keys() - {c.address for c in part.chunks}))
+        self._missing = dict.fromkeys(sorted(ring.chunks.keys() - {c.address for c in part.chunks}))
         self._wanted: set[int] = set()
         """Addresses that the right neighbour asked for and this host lacks too."""
         self._repairs: dict[int, None] = {}
         self._closed = self._right_closed = False
         self._quiet_s = part.paths.round_trip_s + part.paths.frame_s * 4
-        self._call_s = seat.cut_off_s if self._missing else 0.0
+        self._call_s = ring.cut_off_s if self._missing else 0.0
         self._fruitless = 0
 
     @property
@@ -78,17 +79,16 @@ class RingRepair:
         return 0.0 if self._framer.outbox else min(send_s, self._call_s)
 
     def receive(self, frame: Payload, now_s: float) -> None:
-        fields = refusal(frame, self._framer.op, len(self._part.paths.names))
-        if isinstance(fields, str):
-            return self.report.ignore(fields)
-        peer, _, kind, *_, seq, _, _, address, _ = fields
-        payload = frame[HEADER_BYTES:]
+        fields = self._fields
+        if reason := refusal(frame, fields, self._framer.op, len(self._part.paths.names)):
+            return self.report.ignore(reason)
+        peer, kind, payload = fields.peer, fields.kind, frame[HEADER_BYTES:]
         self._watchdog.silent.pop(peer, None)
         if kind == Kind.WRITE:
-            return self._take(address, payload, now_s)
+            return self._take(fields.address, payload, now_s)
         if kind == Kind.ACK:
             self.report.feedback_frames += 1
-            self._closed |= seq == Kind.CLOSE
+            self._closed |= fields.seq == Kind.CLOSE
         elif kind == Kind.FETCH and not len(payload) % _ADDRESS.size:
             self._want({wanted for (wanted,) in _ADDRESS.iter_unpack(payload)})
         elif kind not in (Kind.CLOSE, Kind.POLL):
@@ -96,7 +96,7 @@ class RingRepair:
         self._right_closed |= kind == Kind.CLOSE
         if kind != Kind.ACK:
             self._framer.signal(Kind.ACK, (peer,), seq=kind)
-        if self._closed and not (self._seat.right in self._watchdog.silent and not self.done):
+        if self._closed and not (self._ring.right in self._watchdog.silent and not self.done):
             self._call_s = inf if self._right_closed else now_s + PATIENCE_S / 2
         return None
 
@@ -111,7 +111,7 @@ class RingRepair:
         return out
 
     def _take(self, address: int, payload: Payload, now_s: float) -> None:
-        chunk = self._seat.chunks.get(address)
+        chunk = self._ring.chunks.get(address)
         if chunk is None or chunk.length != len(payload):
             return self.report.ignore("outside the buffer")
         if address not in self._missing:
@@ -127,7 +127,7 @@ class RingRepair:
         return None
 
     def _want(self, addresses: set[int]) -> None:
-        for address in sorted(addresses & self._seat.chunks.keys()):
+        for address in sorted(addresses & self._ring.chunks.keys()):
             if address in self._missing:
                 self._wanted.add(address)
             else:
@@ -141,20 +141,20 @@ class RingRepair:
     def _repair(self) -> float:
         address = next(iter(self._repairs))
         del self._repairs[address]
-        chunk = self._seat.chunks[address]
-        self._send(chunk._replace(audience=((self._seat.right,),)))
+        chunk = self._ring.chunks[address]
+        self._send(chunk._replace(audience=((self._ring.right,),)))
         self.report.retransmitted_bytes += HEADER_BYTES + chunk.length
         return self._part.paths.frame_s
 
     def _call(self, now_s: float) -> None:
         """Fetch gaps; with none, close; once closed, see that the right neighbour lives."""
-        peer = self._seat.right if self._closed else self._seat.left
+        peer = self._ring.right if self._closed else self._ring.left
         if self._missing:
             gaps = list(islice(self._missing, _FETCH_SIZES[-1]))
             gaps += gaps[:1] * (next(n for n in _FETCH_SIZES if n >= len(gaps)) - len(gaps))
             self._framer.signal(Kind.FETCH, (peer,), b"".join(map(_ADDRESS.pack, gaps)))
             self._fruitless += 1
-            if now_s > max(self.report.finished_s, self._seat.cut_off_s) + 4 * PATIENCE_S:
+            if now_s > max(self.report.finished_s, self._ring.cut_off_s) + 4 * PATIENCE_S:
                 check_attempts(self._part, peer, self._fruitless)
         else:
             self._framer.signal(Kind.POLL if self._closed else Kind.CLOSE, (peer,))

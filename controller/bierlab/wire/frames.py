@@ -1,5 +1,6 @@
 """The hosts' hot path: Scapy builds a template for each shape of frame, and `struct` patches it."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from socket import inet_aton
 from typing import Any, NamedTuple, TypeVar
@@ -74,10 +75,29 @@ LIST_BYTES = DEFAULT_BSL // 8
 """An unasked SUM begins with the bitstring of its contributors."""
 ASK, MERGE, MARK, NARROW, AGAIN, RETRACE, UNASKED = (1 << bit for bit in range(len(FLAGS)))
 
-decode = codec(
+
+_unpack: Callable[[bytes | memoryview], tuple[int, ...]] = codec(
     _SHAPE, "BIER.bfir_id", "UDP.dport", *_multiwrite("kind", "flags", "count"), *_CHANGING
 ).unpack_from
-"""From a frame: the sender's BFR-id, the UDP port, kind, flags, count, and `fill`'s fields."""
+
+
+class Fields:
+    """A frame's sender (its BFR-id), its UDP port, and its MultiWrite header.
+
+    A host reads every frame into the same one, since a new object would cost a tenth of its time.
+    """
+
+    __slots__ = (
+        "address", "count", "flags", "floor", "kind", "op",
+        "peer", "port", "seq", "stamp", "step", "ticket",
+    )  # fmt: skip
+
+    def read(self, frame: bytes | memoryview) -> "Fields":
+        (
+            self.peer, self.port, self.kind, self.flags, self.count, self.op,
+            self.step, self.seq, self.floor, self.stamp, self.address, self.ticket,
+        ) = _unpack(frame)  # fmt: skip
+        return self
 
 
 @lru_cache(maxsize=1 << 12)

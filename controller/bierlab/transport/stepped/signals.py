@@ -82,5 +82,5 @@ def identify(frame: bytes | memoryview) -> tuple[int, int, int | None]:
     """A frame's sender, flags and operation, which is None if it is no MultiWrite."""
     if len(frame) < HEADER_BYTES:
         return 0, 0, None
-    sender, port, _, flags, _, op, *_ = frames.decode(frame)
-    return sender, flags, op if port == UDP_PORT else None
+    fields = frames.Fields().read(frame)
+    return fields.peer, fields.flags, fields.op if fields.port == UDP_PORT else None
