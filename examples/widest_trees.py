@@ -15,7 +15,8 @@ TREES = 8
 @policy
 def widest_trees(topology):
     switches = {switch.name for switch in topology.switches}
-    links = [x for x in topology.links if {x.a.node, x.b.node} <= switches and not x.management]
+    links = [x for x in topology.links if {x.a.node, x.b.node} <= switches]
+    links = [x for x in links if not (x.management or x.one_way)]
     taken = Counter()
     for _ in range(TREES):
         graph = nx.MultiGraph()

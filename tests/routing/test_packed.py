@@ -181,3 +181,18 @@ def test_a_bad_policy_is_refused_with_its_cause(body, message, tmp_path):
     path.write_text(f"{header}    return {body}\n")
     with pytest.raises(BadInput, match=message):
         modelled("allgather", "torus:dims=4", routes=path)
+
+
+@pytest.mark.parametrize(
+    ("topo", "options", "message"),
+    [
+        ("optical:nodes=4", {}, "need two-way links for data, .* do not join h1 to h2"),
+        ("topoopt", {}, "need two-way links for data"),
+        ("railx", {"ocs": "auto"}, "--ocs changes circuits"),
+        ("photonic-rails", {"reconfig": "1ms"}, "--reconfig changes circuits"),
+    ],
+)
+def test_a_policy_needs_two_way_circuits_that_stand(topo, options, message):
+    routes = "examples/widest_trees.py"
+    with pytest.raises(BadInput, match=message):
+        run(Experiment("allgather", topo, backend="sim", routes=routes, **options))

@@ -10,7 +10,7 @@ from bierlab.errors import BadInput
 from bierlab.experiment.operations import collectives, sizes
 from bierlab.experiment.spec import Experiment
 from bierlab.options import unused_options
-from bierlab.routing.routing import PACKED
+from bierlab.routing.routing import PACKED, SHORTEST
 from bierlab.topology.graph import Topology
 from bierlab.units import parse_time, quantity
 
@@ -72,8 +72,10 @@ def cases(
 def _fabric(experiment: Experiment, topology: Topology) -> Fabric:
     delay_s = quantity("host-delay", experiment.host_delay or 0.0, parse_time, "s")
     fabric = Fabric(topology, experiment.chains, experiment.routes, delay_s)
-    if experiment.routes != PACKED:
+    if experiment.routes not in (PACKED, SHORTEST):
         _ = fabric.routing.note  # This runs a user's policy, and checks its trees.
+        reason = "changes circuits, and the trees of --routes FILE.py need those that stand"
+        experiment.refuse(["ocs", "reconfig"], reason)
     return fabric
 
 

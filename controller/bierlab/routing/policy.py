@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bierlab.arrays import Flags
 from bierlab.errors import BadInput
 from bierlab.files import users_code
 from bierlab.routing.arcs import NO_ARC, Arcs
@@ -24,6 +25,7 @@ def policy(function: Policy) -> Policy:
 
 def trees_from(path: Path, topology: Topology, arcs: Arcs) -> Entries:
     """Run a policy's file, and check its trees."""
+    _check_spannable(path, topology, arcs)
     with users_code(path):
         found = [each for each in runpy.run_path(str(path)).values() if hasattr(each, _MARK)]
         if len(found) != 1:
@@ -36,16 +38,37 @@ def trees_from(path: Path, topology: Topology, arcs: Arcs) -> Entries:
     )
 
 
+def _check_spannable(path: Path, topology: Topology, arcs: Arcs) -> None:
+    if not (reached := _grown(arcs, arcs.data & (arcs.reverse != NO_ARC))[1][: arcs.hosts]).all():
+        first, other = topology.hosts[0].name, topology.hosts[int(reached.argmin())].name
+        raise BadInput(
+            f"the trees of {path} need two-way links for data, and in {topology.name} those do not "
+            f"join {first} to {other}; use --routes packed or shortest"
+        )
+
+
+def _grown(arcs: Arcs, chosen: Flags) -> tuple[Entries, Flags]:
+    """From rank 0 over the chosen arcs: the arc into each node, and whether it is reached."""
+    entry, reached = np.full(arcs.nodes, NO_ARC, np.int32), np.arange(arcs.nodes) == 0
+    while len(new := np.flatnonzero(chosen & reached[arcs.tail] & ~reached[arcs.head])):
+        entry[arcs.head[new]], reached[arcs.head[new]] = new, True
+    return entry, reached
+
+
+def _described(link: object) -> str:
+    return f"the link {link.a} {link.b}" if isinstance(link, Link) else repr(link)
+
+
 def _rooted(name: str, links: set[Link], topology: Topology, arcs: Arcs) -> Entries:
     if strange := links - {
         link for link in topology.links if not (link.one_way or link.management)
     }:
-        raise BadInput(f"{name} has {strange.pop()!r}, which is no two-way link for data")
+        raise BadInput(
+            f"{name} has {min(map(_described, strange))}, which is no two-way link for data"
+        )
     chosen = np.array([arc.link in links for arc in topology.arcs])
     chosen |= (arcs.tail < arcs.hosts) | (arcs.head < arcs.hosts)
-    entry, reached = np.full(arcs.nodes, NO_ARC, np.int32), np.arange(arcs.nodes) == 0
-    while len(new := np.flatnonzero(chosen & reached[arcs.tail] & ~reached[arcs.head])):
-        entry[arcs.head[new]], reached[arcs.head[new]] = new, True
+    entry, reached = _grown(arcs, chosen)
     if not reached[: arcs.hosts].all():
         raise BadInput(f"{name} does not reach {topology.hosts[int(reached.argmin())].name}")
     if np.count_nonzero(chosen) != 2 * (np.count_nonzero(reached) - 1):
