@@ -5,7 +5,8 @@ import io
 import re
 import reprlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,12 +93,12 @@ def _pieces(
 
 def _as_columns(nodes: Sequence[Fields], legend: Legend) -> Fields | None:
     """None unless each node is one row, with nothing in it to flatten or decode."""
-    columns = {name: [node[name] for node in nodes] for name in nodes[0]}
+    columns = {name: list(map(itemgetter(name), nodes)) for name in nodes[0]}
     for name, column in list(columns.items()):
         if (kinds := set(map(type, column))) == {type(None)}:
             del columns[name]
         elif kinds == {list}:
-            if not set(map(type, chain.from_iterable(column))) <= {int, float, str}:
+            if not {type(value[0]) for value in column if value} <= _SCALARS:
                 return None
         elif not kinds <= ({int, float} if legend.role(name) == "expert" else _SCALARS):
             return None

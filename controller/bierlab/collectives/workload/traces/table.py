@@ -90,17 +90,13 @@ def _find_header(sample: list[Row], legend: Legend) -> tuple[list[str], int]:
             if header:
                 return header, index
             raise BadInput(f"line {line}: {reprlib.repr(cells)} is neither a header nor numbers")
-        elif not numbers and all(name for name, value in _beside(cells, last)[1:] if value):
+        elif not numbers and all(n for n, v in zip_longest(cells[1:], last[1:]) if v):
             # A row of units may lie under the names, and a comment heads a table only if it fits.
             fits = len(cells) == len(last) or not comment
             names_ids = fits and "expert" in map(legend.role, cells)
             if names_ids or not (named or comment or len(last) == 1):
                 header = cells
     raise no_routing([] if "expert" in map(legend.role, header) else header, legend)
-
-
-def _beside(names: list[str], values: list[str]) -> list[tuple[str, str]]:
-    return list(zip_longest(names, values, fillvalue=""))
 
 
 def _columns(header: list[str], data: list[Row], legend: Legend) -> dict[str, list[str]]:
