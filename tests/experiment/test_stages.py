@@ -44,3 +44,9 @@ def test_an_algorithm_that_needs_a_stage_is_refused_by_name():
         on_plain("moe-dispatch", algo="multicast", tokens=8)
     with pytest.raises(BadInput, match="over 256 ranks needs lists of ids"):
         on_plain("broadcast", "leaf-spine:leaves=9,hosts=32,spines=1", size="4KiB")
+
+
+@pytest.mark.p4c
+def test_a_program_that_is_not_bier_is_refused_as_such():
+    with pytest.raises(BadInput, match="lacks BIER's tables"):
+        run(Experiment("allgather", backend="sim", p4="examples/forward.p4"))

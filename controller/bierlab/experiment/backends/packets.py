@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from bierlab.backends.network import Network
+from bierlab.control.apps.built_in import edited_app
+from bierlab.control.encoding import codec_of
 from bierlab.control.wanted import check_fits
+from bierlab.errors import BadInput
 from bierlab.experiment import limits, stages
 from bierlab.experiment.cases import Case, cases
 from bierlab.experiment.deployment import REPAIRS
@@ -49,6 +52,11 @@ class PacketBackend(ABC, Generic[N]):
     def program(self) -> P4Program:
         p4, slots = self.experiment.p4, self.experiment.slots
         program = program_for(p4) if p4 else shipped()
+        if p4 and not edited_app(codec_of(program).schema.tables):
+            raise BadInput(
+                f"{p4} lacks BIER's tables, which collectives need; "
+                "`bierlab up --p4` runs any program in a lab"
+            )
         return program if slots is None else with_slots(program, slots)
 
     @property
