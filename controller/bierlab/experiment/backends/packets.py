@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from bierlab.backends.network import Network
-from bierlab.control.apps.built_in import edited_app
-from bierlab.control.encoding import codec_of
 from bierlab.control.wanted import check_fits
 from bierlab.errors import BadInput
 from bierlab.experiment import limits, stages
@@ -51,12 +49,7 @@ class PacketBackend(ABC, Generic[N]):
     @cached_property
     def program(self) -> P4Program:
         p4, slots = self.experiment.p4, self.experiment.slots
-        program = program_for(p4) if p4 else shipped()
-        if p4 and not edited_app(codec_of(program).schema.tables):
-            raise BadInput(
-                f"{p4} lacks BIER's tables, which collectives need; "
-                "`bierlab up --p4` runs any program in a lab"
-            )
+        program = _edit_of_bier(p4) if p4 else shipped()
         return program if slots is None else with_slots(program, slots)
 
     @property
@@ -86,3 +79,16 @@ class PacketBackend(ABC, Generic[N]):
         from bierlab.experiment.circuits.arrangement import arrange
 
         return arrange(self.experiment, self.topology, self.name, self.cases)
+
+
+def _edit_of_bier(p4: str | Path) -> P4Program:
+    from bierlab.control.apps.built_in import edited_app
+    from bierlab.control.encoding import codec_of  # Protobuf is slow to import.
+
+    program = program_for(p4)
+    if not edited_app(codec_of(program).schema.tables):
+        raise BadInput(
+            f"{p4} lacks BIER's tables, which collectives need; "
+            "`bierlab up --p4` runs any program in a lab"
+        )
+    return program
