@@ -77,11 +77,17 @@ def beside(ours, theirs):
         yield from (f"{own:.0f} ({own / published - 1:+.0%})", published)
 
 
+def like_deepep(ranks):
+    """Within one server, packed routes would add the idle NICs, which DeepEP does not."""
+    return {"routes": "shortest"} if ranks == GPUS else {}
+
+
 def low_latency():
     """`per-expert`, in µs. DeepEP adds 16 bytes to a token, and its test has no expert groups."""
     yield DEEPEP_HEADINGS
     for ranks, published in LOW_LATENCY_US.items():
         topo, options = f"h800:servers={ranks // GPUS}", UNGROUPED | {"algo": "per-expert"}
+        options |= like_deepep(ranks)
         there = modelled("moe-dispatch", topo, token_bytes=7408, **options)
         back = modelled("moe-combine", topo, **options)
         times_us = (each["per-expert"].completion_s * 1e6 for each in (there, back))
@@ -97,7 +103,9 @@ def normal(tokens: int = 4096):
     for ranks, published in NORMAL_GB_PER_S.items():
         shape = {"tokens": tokens} | (UNGROUPED if ranks <= 4 * GPUS else {})
         algo, places = ("per-server", ranks // GPUS) if ranks > GPUS else ("per-rank", ranks)
-        result = modelled("moe", f"h800:servers={ranks // GPUS}", algo=algo, **shape)[algo]
+        result = modelled(
+            "moe", f"h800:servers={ranks // GPUS}", algo=algo, **shape, **like_deepep(ranks)
+        )[algo]
         workload = load_workload(ranks, **shape)
         reached = np.sort(workload.topk_ids * places // workload.experts)
         copies = (len(reached) + np.count_nonzero(np.diff(reached))) / ranks
