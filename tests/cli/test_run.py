@@ -83,7 +83,6 @@ def test_captures_hold_exactly_the_bytes_that_are_reported(bierlab, tmp_path):
         ("moe-dispatch --size 4M", "--size does not apply"),
         ("moe-dispatch --trace missing.npy", "missing.npy"),
         ("allgather --json no/such/folder.json", "no folder"),
-        ("allgather --topo lab.yaml --json ./lab.yaml", "another option names that file"),
         ("allgather --json a.html --report a.html", "another option names that file"),
         ("allgather --loss=", "--loss is empty"),
         ("allgather --algo ,", "names no algorithm"),

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from bierlab.cli.main import app
 from bierlab.cli.sections import COMMANDS
+from bierlab.experiment.spec import SCENARIO
 
 ROOT = get_command(app)
 
@@ -32,3 +33,9 @@ def test_grouping_hides_no_option(command):
     _, *options = ROOT.commands[command].params
     assert sorted(shown) == sorted(["-h", *(option.opts[0] for option in options)])
     assert "--reconfig" in sections["Optical circuits"]
+
+
+def test_job_offers_no_option_that_every_job_refuses():
+    offered = {option.name for option in ROOT.commands["job"].params}
+    assert "cc" in offered
+    assert not offered & {*SCENARIO, "repair", "minbytes"}

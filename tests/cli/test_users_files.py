@@ -73,9 +73,13 @@ def test_an_input_is_never_the_output(bierlab):
     for command in (
         "ocs plan problem.json --json problem.json",
         "topo export lab.yaml --out same.yaml",
+        "run allgather --topo lab.yaml --json ./lab.yaml",
         "run moe --model model --json model/config.json",
         "run broadcast --topo net.py:hosts=2 --json net.py",
         "run broadcast --algo multicast,net.py --json net.py",
+        "job fsdp --cc net.py:target=8us --json net.py",
+        "job fsdp --algo net.py --perfetto net.py",
+        "job fsdp --p4 net.py --save net.py",
     ):
         assert "another option names that file" in bierlab(command), command
     assert contents() == before

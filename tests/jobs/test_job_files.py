@@ -80,7 +80,7 @@ def test_a_job_from_python_reruns():
 
 def test_the_command_writes_results_a_page_and_a_trace(tmp_path):
     path = job_file(tmp_path, GATHER, "{name: <b>$x^$, compute: 5us, after: a}")
-    out = {"json": "r.json", "report": "r.html", "perfetto": "t.json"}
+    out = {"json": "r.json", "report": "r.html", "perfetto": "t.json", "csv": "tables"}
     options = [f"--{name}={tmp_path / file}" for name, file in out.items()]
     done = CliRunner().invoke(app, ["job", str(path), *options], catch_exceptions=False)
     assert "best unicast" in done.stdout.splitlines()[-1]
@@ -92,6 +92,9 @@ def test_the_command_writes_results_a_page_and_a_trace(tmp_path):
     assert len(slices) == 2 * 3 * 2
     end_us = max(each["ts"] + each["dur"] for each in slices[:6])
     assert end_us == pytest.approx(first["completion_s"] * 1e6, abs=1e-3)
+    rows = csv.DictReader((tmp_path / "tables/finishing.csv").read_text().splitlines())
+    ends_s = [float(r["end_s"]) for r in rows if (r["algo"], r["task"]) == ("multicast", "a")]
+    assert ends_s == first["tasks"][0]["ends_s"]
 
 
 def test_a_sweep_takes_files_and_presets(tmp_path):

@@ -14,7 +14,7 @@ COMMANDS = {
     "Use your own P4": "p4 table multicast clone counter register meter shell controller switch",
 }
 RUN_OPTIONS = {
-    "Arguments": "op jobs",
+    "Arguments": "op job",
     "The work": "algo size minbytes maxbytes stepfactor flows groups chains dtype",
     "The network": "topo backend name link_rate link_delay loss host_delay p4",
     "Routing and transport": "routes cc paths queue repair slots",

@@ -10,6 +10,10 @@ from bierlab.files import named_file
 
 
 def input_hashes(experiment: Experiment) -> dict[str, str]:
+    return {name: hashed(path) for name, path in input_files(experiment).items()}
+
+
+def input_files(experiment: Experiment) -> dict[str, Path]:
     """By option, and an algorithm's by its name."""
     values = {
         name: getattr(experiment, name)
@@ -17,7 +21,7 @@ def input_hashes(experiment: Experiment) -> dict[str, str]:
     }
     values |= {name: name for name in algorithm_names(experiment) if name.endswith(".py")}
     return {
-        name: hashed(path)
+        name: path
         for name, value in values.items()
         if isinstance(value, str | Path) and (path := named_file(str(value)))
     }

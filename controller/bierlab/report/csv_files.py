@@ -10,6 +10,7 @@ from typing import Any
 from bierlab.errors import BadInput
 from bierlab.files import check_ours, check_writable, write_whole
 from bierlab.report import repeat, tails
+from bierlab.report.job_results import JobResult
 from bierlab.report.over_time import FIGURES, Series
 from bierlab.report.results import Result, Results
 
@@ -28,6 +29,8 @@ _COLUMNS = {
         "bytes",
         "start_s",
         "end_s",
+        "job",
+        "task",
     ),
     "over_time.csv": (
         "result",
@@ -99,7 +102,7 @@ def _summary(run: Results, result: Result) -> Iterator[Row]:
     yield row | tails.cells(result.percentiles)
 
 
-def _finishing(_: Results, result: Result) -> Iterator[Row]:
+def _finishing(run: Results, result: Result) -> Iterator[Row]:
     details = result.details
     hosts, starts_s = details.get("hosts"), details.get("starts_s")
     for rank, end_s in enumerate(result.ranks_s):
@@ -111,6 +114,16 @@ def _finishing(_: Results, result: Result) -> Iterator[Row]:
             yield {"kind": kind, "number": number, "end_s": flow["completion_s"]} | own
     for token, end_s in enumerate(details.get("tokens_s", ())):
         yield {"kind": tails.TOKEN, "number": token, "start_s": 0.0, "end_s": end_s or None}
+    for job in (job for job in run.jobs if job.algo == result.algo):
+        yield from _tasks(job)
+
+
+def _tasks(job: JobResult) -> Iterator[Row]:
+    """A row for each task on each of its hosts."""
+    for number, task in enumerate(job.tasks):
+        row = {"kind": "task", "number": number, "job": job.name, "task": task.name}
+        for host, start_s, end_s in zip(task.hosts, task.starts_s, task.ends_s, strict=True):
+            yield row | {"dst": host, "start_s": start_s, "end_s": end_s}
 
 
 def _samples(_: Results, result: Result) -> Iterator[Row]:
