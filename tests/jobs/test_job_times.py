@@ -6,8 +6,9 @@ import pytest
 from bierlab import Experiment, Job, Task, run
 from bierlab.experiment.jobs.runner import PreparedJobs
 from bierlab.jobs.choosing import strongest
+from bierlab.jobs.clock import play
 from bierlab.jobs.graph import Graph
-from bierlab.jobs.sharing import Fluid, speeds
+from bierlab.jobs.sharing import Fluid
 
 STAR = "leaf-spine:leaves=1,hosts=4,spines=1"
 
@@ -125,7 +126,9 @@ def test_a_pace_stretches_the_timetable_while_the_links_are_shared():
 def test_speeds_overrun_no_link_and_none_could_rise(seed):
     rng = np.random.default_rng(seed)
     demand = rng.random((5, 6)) * (rng.random((5, 6)) < 0.5)
-    speed = np.array(speeds(demand))
+    graph = Graph([Job("j", [Task(str(node), op="x") for node in range(5)])], ["h1"])
+    paces = play(graph, dict(enumerate(map(fluid, demand)))).paces
+    speed = np.array([pace.alone_s[1] / pace.times_s[1] for (pace,) in paces.values()])
     load, share = speed @ demand, speed * demand.max(axis=1)
     assert load.max() <= 1 + 1e-6
     for own in np.flatnonzero(speed < 1 - 1e-6):

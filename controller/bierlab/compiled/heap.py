@@ -37,13 +37,17 @@ class Heap(Struct):
         return self.items[0].value
 
     def push(self, arena: Arena, key: float, value: int) -> None:
+        self.pushed += 1
+        self.push_ordered(arena, key, self.pushed, value)
+
+    def push_ordered(self, arena: Arena, key: float, order: int, value: int) -> None:
+        """For a heap in which, of equal keys, the one of the least `order` comes first."""
         if self.length == self.room:
             old, self.room = self.items, 2 * self.room + 4
             self.items = arena.take(self.room * Item.size_bytes)
             copy(bytes_at(self.items.at_), bytes_at(old.at_), self.length * Item.size_bytes)
-        self.pushed += 1
         self.length += 1
-        self._raise(self.length - 1, key, self.pushed, value)
+        self._raise(self.length - 1, key, order, value)
 
     def pop(self) -> int:
         items, value, hole = self.items, self.first, 0

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 import numpy as np
 
 from bierlab.arrays import largest
-from bierlab.jobs.clock import COARSE, Timeline, play
+from bierlab.jobs.clock import COARSE, Timeline, overlaps, play
 from bierlab.jobs.graph import Graph
 from bierlab.jobs.sharing import Fluid
 
@@ -18,7 +18,7 @@ Choice = dict[int, str]
 """An algorithm by node."""
 Offers = Mapping[int, Mapping[str, Fluid]]
 _PARTS_PLAYED, _FEWEST_TRIALS, _MOST_TRIALS = 400_000, 6, 400
-"""A few seconds' work."""
+"""Under a second's work."""
 
 
 def strongest(graph: Graph, offers: Offers) -> Choice:
@@ -70,21 +70,20 @@ class _Search:
         before = None
         while self._open and before is not self.best:
             before = self.best
-            for key in self._work, self._place, int:
-                for nodes in _grouped((key(node), node) for node in self._open):
+            for keys in self._works, self._places, lambda: {node: node for node in self._open}:
+                key = keys()
+                for nodes in _grouped((key[node], node) for node in self._open):
                     yield from ((nodes, name) for name in self._names[nodes[0]])
 
-    def _work(self, node: int) -> Hashable:
-        return tuple(self._offers[node].values())
+    def _works(self) -> Mapping[int, Hashable]:
+        return {node: tuple(offer.values()) for node, offer in self._offers.items()}
 
-    def _place(self, node: int) -> Hashable:
-        paces = self._timeline.paces
-        start_s, end_s = paces[node][0].times_s[0], paces[node][-1].times_s[-1]
-        return self._work(node), frozenset(
-            self._work(other)
-            for other, own in paces.items()
-            if other != node and own[0].times_s[0] < end_s and start_s < own[-1].times_s[-1]
-        )
+    def _places(self) -> Mapping[int, Hashable]:
+        works, met = self._works(), defaultdict(set)
+        for first, second, _ in overlaps(self._timeline.paces):
+            met[first].add(works[second])
+            met[second].add(works[first])
+        return {node: (work, frozenset(met[node])) for node, work in works.items()}
 
 
 def _grouped(pairs: Iterable[tuple[Hashable, int]]) -> list[list[int]]:

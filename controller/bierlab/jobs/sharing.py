@@ -1,4 +1,4 @@
-"""Collectives as fluids, and their speeds when several share links."""
+"""Collectives as fluids, which can share links."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,6 @@ import numpy as np
 
 from bierlab.arrays import Flags, Floats, Ints
 from bierlab.routing.choosing import Choice
-
-_FULL = 1 - 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,24 +70,7 @@ class Fluid:
     def relays(self) -> Flags:
         return np.asarray(self.leads.sum(axis=1) > 1)
 
-    def by_group(self, flags: Flags) -> Floats:
-        """The share of each group's rows that are set."""
-        first = np.searchsorted(self.group, np.arange(self.loads.shape[1]))
-        return np.asarray(np.add.reduceat(flags * 1.0, first) / np.bincount(self.group)[:, None])
-
 
 def chained(phases: Sequence[Fluid]) -> Fluid:
     first, *later = phases
     return replace(first, then=chained(later)) if later else first
-
-
-def speeds(demand: Floats) -> list[float]:
-    """Max-min fair in each row's share of its busiest link. A speed of 1 is that of one alone."""
-    pace, demand = 1 / demand.max(axis=1).clip(1e-12), demand[:, demand.sum(axis=0) > 1]
-    speed, rising = np.full(len(pace), float(not demand.size)), np.full(len(pace), demand.size > 0)
-    while rising.any():
-        growth, room = (pace * rising) @ demand, 1 - speed @ demand
-        by_links = (room[growth > 0] / growth[growth > 0]).min(initial=np.inf)
-        speed += pace * rising * min(by_links, ((1 - speed) / pace)[rising].min())
-        rising &= (speed < _FULL) & ~demand[:, speed @ demand >= _FULL].any(axis=1)
-    return [float(each) for each in speed]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from bierlab.experiment.jobs.work import Work
 from bierlab.jobs.choosing import Choice, strongest
-from bierlab.jobs.clock import COARSE, Timeline, play
+from bierlab.jobs.clock import COARSE, Timeline, overlaps, play
 from bierlab.jobs.graph import Graph
 from bierlab.jobs.sharing import Fluid
 
@@ -33,22 +33,14 @@ def with_joint_routes(graph: Graph, works: Mapping[int, Work], algos: Choice) ->
 
 def _overlapping(timeline: Timeline, fluids: Mapping[int, Fluid]) -> list[list[tuple[int, int]]]:
     """Pairs of nodes, in groups of the same two fluids, with the longest overlap first."""
-    spans = sorted(
-        (paces[0].times_s[0], paces[0].times_s[-1], node)
-        for node, paces in timeline.paces.items()
-        if len(paces) == 1
-    )
+    single = {node: paces for node, paces in timeline.paces.items() if len(paces) == 1}
     place = {fluid: number for number, fluid in enumerate(fluids.values())}
     pairs: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
     shared_s: dict[tuple[int, int], float] = defaultdict(float)
-    under_way: list[tuple[float, int]] = []
-    for start_s, end_s, node in spans:
-        under_way = [each for each in under_way if each[0] > start_s]
-        for until_s, other in under_way:
-            (low, first), (high, second) = sorted((place[fluids[n]], n) for n in (node, other))
-            if low != high and fluids[node].demand @ fluids[other].demand:
-                pairs[low, high].append((first, second))
-                shared_s[low, high] += min(end_s, until_s) - start_s
-        under_way.append((end_s, node))
+    for *nodes, both_s in overlaps(single):
+        (low, first), (high, second) = sorted((place[fluids[node]], node) for node in nodes)
+        if low != high and fluids[first].demand @ fluids[second].demand:
+            pairs[low, high].append((first, second))
+            shared_s[low, high] += both_s
     longest = sorted(pairs, key=lambda key: -shared_s[key])[:_MOST_PAIRS]
     return [pairs[key] for key in longest if shared_s[key] > _LEAST_SHARE * timeline.end_s.max()]

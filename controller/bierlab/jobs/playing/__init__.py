@@ -1,0 +1,1 @@
+"""The compiled inside of `jobs.clock`, which a search for the best choice runs many times."""
