@@ -120,6 +120,14 @@ def test_a_file_may_be_saved_in_many_ways(tmp_path, text):
     assert bool(read.notes) == (not text.startswith(HEADER))
 
 
+def test_a_spreadsheets_commas_are_read_where_they_can_mean_one_thing(tmp_path):
+    rows = "src;dst;bytes;start_us", "h1;h2;2,097,152;0,125", "h1;h2;1,5K;1,250.5"
+    (path := tmp_path / "flows.csv").write_text("\n".join(rows))
+    table = read_flows(path, HOSTS).table
+    assert table.length.tolist() == [2 << 20, 1536]
+    assert table.start_s.tolist() == pytest.approx([0.125e-6, 1250.5e-6])
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
@@ -130,6 +138,7 @@ def test_a_file_may_be_saved_in_many_ways(tmp_path, text):
         (HEADER + "h1,h2 h2,5", "twice"),
         (HEADER + "h1,h2,0", "from 1 byte"),
         (HEADER + "h1,h2,1.000", "ambiguous"),
+        (HEADER + 'h1,h2,"1,024"', "ambiguous"),
         (HEADER + "h1,h2,5,3", "needs a unit"),
         (HEADER + "h1,h2,5,1h", "limit of 30 s"),
         ("src,dst,bytes\nh1,h2,1,000", "more cells"),

@@ -29,6 +29,8 @@ _SPELLINGS = {
 }
 _NEEDED = "src", "dst", "bytes"
 _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3}){2,}|[1-9]\d{0,2}(,\d{3})+\.\d+")
+_DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)\d+,\d+")
 _LINES_NAMED = 9
 
 Row = tuple[int, list[str]]
@@ -135,7 +137,7 @@ class _Columns:
             raise BadInput(f"{src} sends to itself")
         if len(set(receivers)) < len(receivers):
             raise BadInput("its dst names a host twice")
-        return _Flow(sender, receivers, _length(length), self._start_s(start))
+        return _Flow(sender, receivers, _length(_plain(length)), self._start_s(_plain(start)))
 
     def _cell(self, cells: list[str], name: str) -> str:
         place = self._places.get(name, len(cells))
@@ -151,6 +153,14 @@ class _Columns:
         if start_s > MAX_START_S:
             raise BadInput(f"the start {text!r} is later than the limit of {MAX_START_S} s")
         return start_s
+
+
+def _plain(cell: str) -> str:
+    """Without a spreadsheet's commas. One that could be either kind, as in 1,024, stays."""
+    number = re.split(r"[^\d.,]", cell)[0]
+    if _THOUSANDS.fullmatch(number):
+        return cell.replace(",", "")
+    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(number) else cell
 
 
 def _length(text: str) -> int:
