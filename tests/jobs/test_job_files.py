@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 
 import pytest
 from typer.testing import CliRunner
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 from bierlab import BadInput, Experiment, Job, Results, Task, read_job, run, sweep, write_job
 from bierlab.cli.main import app
 from bierlab.cli.rerunning import rerun
+from bierlab.report.repeat import commands
 
 GATHER = "{name: a, op: allgather, size: 64K}"
 
@@ -87,6 +89,8 @@ def test_the_command_writes_results_a_page_and_a_trace(tmp_path):
     first, _ = json.loads((tmp_path / "r.json").read_text())["jobs"]
     assert (first["name"], first["algo"], first["wrong"]) == ("step", "multicast", 0)
     assert "job1-timeline" in (tmp_path / "r.html").read_text()
+    (command,) = commands(Results.load(tmp_path / "r.json"), None)
+    assert CliRunner().invoke(app, shlex.split(command)[1:]).stdout.endswith(done.stdout[-300:])
     events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
     slices = [event for event in events if event["ph"] == "X"]
     assert len(slices) == 2 * 3 * 2

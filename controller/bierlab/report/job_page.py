@@ -7,14 +7,15 @@ from typing import Any
 from bierlab.report import job_table, repeat
 from bierlab.report.figures import Drawing
 from bierlab.report.job_timeline import MOST_HOSTS, job_figure
+from bierlab.report.page_text import repeat_text
 from bierlab.report.results import Results
 
 _TASKS_LEGIBLE = 36
 
 
-def job_text(run: Results) -> dict[str, Any]:
+def job_text(run: Results, topology_file: str) -> dict[str, Any]:
     options = {name: value for name, value in repeat.settings(run).items() if name != "job"}
-    return {
+    return repeat_text([run], None, topology_file) | {
         "title": ", ".join(dict.fromkeys(job.name for job in run.jobs)),
         "facts": f"{run.backend}, {shlex.join(repeat.words(options))}",
         "verdict": job_table.verdict(run),

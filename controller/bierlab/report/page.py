@@ -129,7 +129,8 @@ def _job_section(number: int, run: Results, gallery: _Gallery) -> dict[str, Any]
         drawings = list(job_drawings(run)) if number <= MOST_DRAWN else []
     except (LookupError, TypeError, ValueError) as error:
         raise BadInput(f"the results of {run.jobs[0].name} are damaged: {error}") from error
-    return job_text(run) | {"figures": [gallery.hang(f"job{number}", each) for each in drawings]}
+    figures = [gallery.hang(f"job{number}", each) for each in drawings]
+    return job_text(run, f"topology-job{number}.yaml") | {"figures": figures}
 
 
 def _url(media_type: str, content: bytes) -> str:

@@ -1,6 +1,6 @@
 """What the page says about one study, beside its figures."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from bierlab.report import repeat, table
@@ -17,12 +17,10 @@ from bierlab.units import format_fraction, format_rate, format_size, format_span
 def section_text(study: Study, topology_file: str) -> dict[str, Any]:
     """Values for page.html. The cells and the verdict are those of the terminal's table."""
     runs, results, first = study.runs, study.results, study.runs[0]
-    saved = topology_file if repeat.needs_topology_file(first, study.topology) else None
     seeds = len({str(run.arguments.get("seed")) for run in runs}) > 1
-    return {
+    return repeat_text(runs, study.topology, topology_file) | {
         "op": study.op,
         "ranks": results[0].ranks,
-        "run": first,
         "settings": repeat.settings(first),
         "links": _link_settings(study.topology) if study.topology else "",
         "headings": table.HEADINGS,
@@ -38,6 +36,14 @@ def section_text(study: Study, topology_file: str) -> dict[str, Any]:
         "encodings": "\n".join(
             line for part in (breakdown, tail_lines, model_notes) for line in part(first.results)
         ).strip("\n"),
+    }
+
+
+def repeat_text(runs: Sequence[Results], topology: Topology | None, file: str) -> dict[str, Any]:
+    """`file` is the name under which the reader saves a topology that options cannot rebuild."""
+    saved = file if repeat.needs_topology_file(runs[0], topology) else None
+    return {
+        "run": runs[0],
         "commands": _unique(line for run in runs for line in repeat.commands(run, saved)),
         "topology_file": saved,
         "versions": _unique(" ".join(pair) for run in runs for pair in run.versions.items()),

@@ -70,7 +70,9 @@ def commands(run: Results, topology_file: str | None) -> list[str]:
         "algo": ",".join(algos),
         **dict.fromkeys(unused_options(str(run.arguments["op"]), algos)),
     }
-    start = ["bierlab", "run", str(run.arguments["op"]), *words(options)]
+    jobs = options.pop("job", None)
+    what = ["job", *map(str, jobs)] if jobs else ["run", str(run.arguments["op"])]
+    start = ["bierlab", *what, *words(options)]
     return [shlex.join([*start, *sizes]) for sizes in _size_options(run.arguments.get("size"))]
 
 

@@ -33,7 +33,8 @@ def run(
     ] = None,
     backend: Backend = "auto",
     size: Annotated[
-        str | None, Option(help=f"As in nccl-tests; {DEFAULT_SIZE} if left out.")
+        str | None,
+        Option(help=f"A rank's buffer (AllGather: all blocks); {DEFAULT_SIZE} if left out."),
     ] = None,
     minbytes: Annotated[
         str | None, Option("-b", "--minbytes", help="The first of a range of sizes.")
