@@ -48,7 +48,7 @@ def _shared(
     ] = None,
     pcap: Annotated[Path | None, Option(help="Capture each link into this folder.")] = None,
     p4: Annotated[
-        Path | None, Option("--p4", help="`plain`, or your own edit of the program.")
+        Path | None, Option("--p4", help="Your edit of the program; for run, also `plain`.")
     ] = None,
     name: Annotated[str | None, Option(help="Run in this lab, which is already up.")] = None,
     reconfig: Annotated[str | None, Option(help="Dark time: 20ms in Mininet, else 200us.")] = None,
