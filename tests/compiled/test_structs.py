@@ -13,6 +13,7 @@ from bierlab.compiled.heap import Heap
 from bierlab.compiled.memory import I32, U8, Bytes, Inline, address_of
 from bierlab.compiled.primitives import LANES, add
 from bierlab.compiled.structs import Struct, entry
+from bierlab.errors import BadInput
 from bierlab.transport.nic import load_code
 
 
@@ -96,3 +97,16 @@ def test_another_process_finds_the_code_that_this_one_compiled():
     load_code()
     script = "from bierlab.transport.nic import load_code; load_code()"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).stderr == b""
+
+
+def test_a_value_in_the_class_is_refused_since_compiled_code_would_not_see_it():
+    class Preset(Struct):
+        gain: float = 0.5
+
+    with pytest.raises(BadInput, match=r"Preset\.gain is a field"):
+        Owner().new(Preset)
+
+
+def test_a_misspelt_field_cannot_be_set():
+    with pytest.raises(AttributeError, match="singed"):
+        Owner().new(Link).singed = 1

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Protocol, TypeVar, Union, get_args, get_origin
 
@@ -56,7 +56,7 @@ class Pointer:
     optional: bool = False
     size_bytes = WORD_BYTES
 
-    @property
+    @cached_property
     def leads_to_one(self) -> bool:
         return isinstance(self.to, type | Function)
 
@@ -144,7 +144,7 @@ def kind_of(annotation: Any) -> Kind:
 def address_of(buffer: NDArray[Any] | memoryview | bytes | bytearray) -> Any:
     """It may be assigned to an Array field. The caller keeps the buffer alive."""
     array = buffer if isinstance(buffer, np.ndarray) else np.frombuffer(buffer, np.uint8)
-    return array.__array_interface__["data"][0]
+    return array.ctypes.data
 
 
 def view(address: int, size: int) -> memoryview:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast, get_type_hints
 import numpy as np
 
 from bierlab.compiled.memory import WORD_BYTES, Kind, Number, Pointer, kind_of
+from bierlab.errors import BadInput
 
 S = TypeVar("S", bound="Struct")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -24,8 +25,16 @@ class Field(NamedTuple):
     offset: int
     kind: Kind
 
+    def __get__(self, struct: "Struct | None", _: type) -> Any:
+        return self if struct is None else self.kind.read(struct.at_ + self.offset)
+
+    def __set__(self, struct: "Struct", value: Any) -> None:
+        self.kind.write(struct.at_ + self.offset, value)
+
 
 class Layout:
+    """Making it puts the Fields into the class, through which Python then reads and writes."""
+
     def __init__(self, struct: type) -> None:
         self.entries = list(
             dict.fromkeys(
@@ -44,6 +53,13 @@ class Layout:
             self.fields[name] = Field(end, kind)
             end += kind.size_bytes
         self.size_bytes = end + -end % WORD_BYTES
+        for name, field in self.fields.items():
+            if not isinstance(getattr(struct, name, field), Field):
+                raise BadInput(
+                    f"{struct.__name__}.{name} is a field, and so begins at 0; "
+                    "give it its value in a method, not in the class"
+                )
+            setattr(struct, name, field)
 
     @cached_property
     def dtype(self) -> np.dtype[np.void]:
@@ -63,6 +79,10 @@ layout_of: Callable[[type], Layout] = cache(Layout)
 
 
 class StructType(type):
+    def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> "StructType":
+        """Without a `__dict__`, setting a misspelt field is an error."""
+        return super().__new__(cls, name, bases, {"__slots__": (), **members})
+
     @property
     def size_bytes(cls) -> int:
         return layout_of(cls).size_bytes
@@ -78,30 +98,19 @@ class Struct(metaclass=StructType):
     __slots__ = ("at_",)
     if TYPE_CHECKING:
         at_: int
-    else:
-
-        def __getattr__(self, name):
-            if name not in (fields := layout_of(type(self)).fields):
-                raise AttributeError(f"{type(self).__name__} has no field {name}")
-            offset, kind = fields[name]
-            return kind.read(self.at_ + offset)
-
-        def __setattr__(self, name, value):
-            self.filled(**{name: value})
 
     def filled(self: S, **fields: Any) -> S:
-        known = layout_of(type(self)).fields
         for name, value in fields.items():
-            known[name].kind.write(self.at_ + known[name].offset, value)
+            setattr(self, name, value)
         return self
 
     @classmethod
     def at(cls: type[S], address: int) -> S:
         actual = cls
-        if address and layout_of(cls).entries:
+        if layout_of(cls).entries and address:
             actual = _CLASSES.get(kind_of(int).read(address), cls)
         view: S = object.__new__(actual)
-        object.__setattr__(view, "at_", address)
+        view.at_ = address
         return view
 
     @classmethod
