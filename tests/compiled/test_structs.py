@@ -103,7 +103,7 @@ def test_a_value_in_the_class_is_refused_since_compiled_code_would_not_see_it():
     class Preset(Struct):
         gain: float = 0.5
 
-    with pytest.raises(BadInput, match=r"Preset\.gain is a field"):
+    with pytest.raises(BadInput, match="gain cannot have a value in the class Preset"):
         Owner().new(Preset)
 
 

@@ -56,8 +56,8 @@ class Layout:
         for name, field in self.fields.items():
             if not isinstance(getattr(struct, name, field), Field):
                 raise BadInput(
-                    f"{struct.__name__}.{name} is a field, and so begins at 0; "
-                    "give it its value in a method, not in the class"
+                    f"the field {name} cannot have a value in the class {struct.__name__}; "
+                    "it begins at 0, so set it in a method"
                 )
             setattr(struct, name, field)
 

@@ -20,7 +20,7 @@ def compiled_from(path: Path) -> Scheme:
     digest = sha256(read_text(path, _MOST_FILE_BYTES).encode()).hexdigest()
     own = Scheme(path.name, str(path.resolve()), sha256=digest)
     with users_code(path.resolve()):
-        if complaint := _about_fields(own) or _about_methods(own.control):
+        if complaint := _about_parameters(own) or _about_methods(own.control):
             raise BadInput(f"{path}: {complaint}")
     try:
         Owner().new(own.control)
@@ -29,10 +29,8 @@ def compiled_from(path: Path) -> Scheme:
     return own
 
 
-def _about_fields(own: Scheme) -> str | None:
+def _about_parameters(own: Scheme) -> str | None:
     fields = layout_of(own.control).fields
-    for name in fields.keys() & vars(own.control):
-        return f"the field {name} cannot have a value there; set it in start, or in PARAMETERS"
     for name, value in getattr(own.module, "PARAMETERS", {}).items():
         if name not in fields or not isinstance(value, int | float | tuple):
             return f"{name} in PARAMETERS must be a field of the class, and have a number"
