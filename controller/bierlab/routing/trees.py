@@ -18,23 +18,25 @@ class Tree(NamedTuple):
     ) -> dict[str, dict[int, int]]:
         """For each switch on the tree, the F-BM of its ports.
 
-        If every link is `working` both ways, all other hosts lie towards the root.
+        Where its way to the root is `working`, all other hosts lie that way, as in `walk`.
         """
         entry = {dst.node: (src, dst) for src, dst in self.arcs}
         children = defaultdict(list)
         for src, dst in self.arcs:
             children[src.node].append(dst.node)
         order = list(children.keys() - entry.keys())
+        climbs, everyone = set(order), (1 << len(ranks)) - 1
         for node in order:
             order += children[node]
-        two_way, everyone = all((b, a) in working for a, b in self.arcs), (1 << len(ranks)) - 1
+            if node in climbs:
+                climbs.update(each for each in children[node] if entry[each][::-1] in working)
         below = {node: 1 << ranks[node] if node in ranks else 0 for node in order}
         masks: dict[str, dict[int, int]] = defaultdict(dict)
         for node in order[:0:-1]:
             src, dst = entry[node]
             below[src.node] |= below[node]
             masks[src.node][src.number] = below[node]
-            if two_way:
+            if node in climbs:
                 masks[node][dst.number] = everyone & ~below[node]
         return {node: of for node, of in masks.items() if node not in ranks}
 
