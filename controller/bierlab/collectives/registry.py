@@ -85,7 +85,10 @@ class Algorithm:
     """About how many receivers all its writes have, known before they take any memory."""
 
     def __call__(self, collective: Collective, fabric: Fabric) -> Schedule:
-        return self.build(collective, fabric)
+        schedule = self.build(collective, fabric)
+        if schedule.pull.any():
+            fabric.require_return_paths()
+        return schedule
 
     def uses_multicast(self, schedule: Schedule) -> bool:
         return len(schedule.receiver) > len(schedule) if self.multicast is None else self.multicast

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bierlab.arrays import Flags, Floats, expand
+from bierlab.arrays import Flags, Floats, changes, expand
 from bierlab.arrays import Ints as Ints
 
 NOBODY = -1
@@ -59,7 +59,7 @@ class Schedule:
         return bool(self.start_s.max(initial=-1) >= 0)
 
     def check(self, ranks: int) -> None:
-        """Raises ValueError for a schedule that names what does not exist."""
+        """Raises ValueError for a schedule that names what does not exist, or cannot be sent."""
         named = np.concatenate([self.sender, self.receiver])
         if not len(self) or named.min() < 0 or named.max() >= ranks:
             raise ValueError(f"a schedule needs writes, and only among ranks 0 to {ranks - 1}")
@@ -67,6 +67,11 @@ class Schedule:
             raise ValueError("a schedule has no negative address or step")
         if self.step.max() >= _STEPS:
             raise ValueError(f"a schedule has up to {_STEPS:,} steps")
+        pairs = np.sort(
+            (self.write * ranks + self.receiver)[self.receiver != self.sender[self.write]]
+        )
+        if len(twice := pairs[~changes(pairs)] % ranks):
+            raise ValueError(f"a write names rank {twice[0]} twice; make it two writes")
 
     def extent(self, ranks: int) -> Ints:
         """How many bytes of each rank's buffer the schedule touches."""

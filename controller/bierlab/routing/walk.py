@@ -83,8 +83,9 @@ def _by_shortest_paths(
             if seen[at] != mark:
                 seen[at], crossed[count] = mark, arc
                 count += 1
-        crossed[count] = arcs.reverse[arcs.up[receiver]]
-        count += 1
+        if seen[receiver] != mark:
+            seen[receiver], crossed[count] = mark, arcs.reverse[arcs.up[receiver]]
+            count += 1
     return count
 
 
