@@ -38,12 +38,17 @@ class Search(NamedTuple):
 
 
 def set_prices(arcs: Arcs, market: Market, peak_s: float, sharp: float, size: float) -> None:
-    total, terms = 1e-3, market.terms
-    for load_s in market.load_s:
-        total += weight(load_s, peak_s, sharp)
+    total, terms, weights = 1e-3, market.terms, market.cost_s
+    for arc in range(len(weights)):
+        weights[arc] = weight(market.load_s[arc], peak_s, sharp)
+        total += weights[arc]
     terms[0], terms[1], terms[2], terms[3] = peak_s, sharp, total, size
-    for arc in range(len(arcs.tail)):
-        reprice(arcs, market, arc)
+    added_s = growth_s = 0.0
+    for arc in range(len(weights)):
+        if added_s != size * arcs.byte_s[arc]:  # Most links are as fast as the one before.
+            added_s = size * arcs.byte_s[arc]
+            growth_s = growth(added_s, peak_s, sharp)
+        market.cost_s[arc] = price_s(weights[arc], total, growth_s, added_s, len(weights))
 
 
 def reprice(arcs: Arcs, market: Market, arc: int) -> None:

@@ -77,22 +77,43 @@ def add_route(
         traffic.frame_bytes[write],
     )
     offer.at_s[sender] = latency_s = 0.0
-    for arc in way.arcs[:crossed]:
-        hop_s = arcs.delay_s[arc] + frame_bytes * arcs.byte_s[arc]
+    for step in range(crossed):
+        arc = way.arcs[step]
         offer.arc[row], offer.added_s[row] = arc, frames * frame_bytes * arcs.byte_s[arc]
         row += 1
         if reply_bytes:
             back = arcs.reverse[arc]
-            hop_s += arcs.delay_s[back] + reply_bytes * arcs.byte_s[back]
             offer.arc[row], offer.added_s[row] = back, frames * reply_bytes * arcs.byte_s[back]
             row += 1
-        offer.at_s[arcs.head[arc]] = offer.at_s[arcs.tail[arc]] + hop_s
-        latency_s = max(latency_s, offer.at_s[arcs.head[arc]])
-    # A sum that cannot retrace its request by the tables holds a slot in every switch.
-    shunned = reply_bytes > 0 and not tables.retraced[route]
+        at_s = offer.at_s[arcs.tail[arc]] + hop_s(arcs, arc, frame_bytes, reply_bytes)
+        offer.at_s[arcs.head[arc]], latency_s = at_s, max(latency_s, at_s)
     offer.route[count], offer.place[route], offer.end[count + 1] = route, count, row
-    offer.latency_s[count] = latency_s + shunned
+    offer.latency_s[count] = latency_s + shunned_s(tables, route, reply_bytes)
     return count + 1
+
+
+def add_routes(
+    arcs: Arcs, tables: Tables, way: Walk, traffic: Traffic, offer: Offer, write: int, first: int
+) -> int:
+    """Offer the whole write on each route from `first` on. Returns how many are on offer."""
+    count = 0
+    for route in range(first, len(tables.retraced)):
+        count = add_route(arcs, tables, way, traffic, offer, count, write, route, 1)
+    return count
+
+
+def hop_s(arcs: Arcs, arc: int, frame_bytes: float, reply_bytes: float) -> float:
+    """For a frame to cross an arc, and its reply to come back, if it has one."""
+    time_s: float = arcs.delay_s[arc] + frame_bytes * arcs.byte_s[arc]
+    if reply_bytes:
+        back = arcs.reverse[arc]
+        time_s += arcs.delay_s[back] + reply_bytes * arcs.byte_s[back]
+    return time_s
+
+
+def shunned_s(tables: Tables, route: int, reply_bytes: float) -> float:
+    """A sum that cannot retrace its request by the tables holds a slot in every switch."""
+    return 1.0 if reply_bytes > 0 and not tables.retraced[route] else 0.0
 
 
 def detour_cost_s(detour_s: float, peak_s: float) -> float:

@@ -136,7 +136,8 @@ def _grow_by_switches(
             extra_s = unshared * market.cost_s[came[new]] + market.latency_s[came[new]]
             search.label[new] = search.label[arcs.tail[came[new]]] + extra_s
             entry[new], search.joined[new] = came[new], True
-            put(search.heap, new, search.label[new])
+            if new >= arcs.hosts:  # A host leads nowhere.
+                put(search.heap, new, search.label[new])
 
 
 def _load_branches(

@@ -11,6 +11,7 @@ from bierlab.arrays import Flags, distinct, distinct_pairs
 from bierlab.errors import BadInput, unknown
 from bierlab.routing import palette
 from bierlab.routing.arcs import NO_ARC, arcs_of, heights
+from bierlab.routing.atlas import Atlas, new_atlas
 from bierlab.routing.domains import HOPS, by_hops, sub_domains
 from bierlab.routing.policy import trees_from
 from bierlab.routing.routes import Routes
@@ -81,6 +82,10 @@ class Routing:
         )
         column = self.routes.host_links[2]
         return Tables(self.routes.variants, column, choice, choices.ravel(), entry, retraced)
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return new_atlas(self.arcs, self.tables)
 
     @property
     def first_route(self) -> int:

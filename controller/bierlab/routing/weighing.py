@@ -5,7 +5,8 @@ from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import csc_array, hstack, vstack
 
 from bierlab.arrays import Floats, Ints
-from bierlab.routing.offers import Traffic, add_route, detour_cost_s, new_offer
+from bierlab.compiled.kernels import for_steps
+from bierlab.routing.offers import Traffic, add_routes, detour_cost_s, new_offer
 from bierlab.routing.prices import IDLE
 from bierlab.routing.routing import Routing
 from bierlab.routing.walk import new_walk
@@ -15,10 +16,10 @@ def weighed(traffic: Traffic, routing: Routing, writes: Ints, pieces: Ints) -> I
     """The route of each piece of each of `writes`, which form one stage."""
     arcs, routes = routing.arcs, len(routing.tables.retraced)
     way, columns, owner, route, detour_s = new_walk(arcs), [], [], [], []
+    offer_from = for_steps(add_routes, len(writes) * routes * arcs.nodes)
     for place, write in enumerate(writes.tolist()):
-        offer, count = new_offer(arcs, routes), 0
-        for each in range(routing.first_route, routes):
-            count = add_route(arcs, routing.tables, way, traffic, offer, count, write, each, 1)
+        offer = new_offer(arcs, routes)
+        count = offer_from(arcs, routing.tables, way, traffic, offer, write, routing.first_route)
         if not count:  # It has no way, which the loads will tell.
             return np.full(pieces.sum(), routing.first_route)
         rows = slice(offer.end[count])
