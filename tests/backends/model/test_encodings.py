@@ -8,6 +8,7 @@ from bierlab.experiment.spec import Experiment
 from bierlab.routing.domains import DATA
 from bierlab.routing.routing import Routing
 from bierlab.topology.load import load_topology
+from bierlab.transport.routed import routed
 
 BIER_HEADERS, GROUP_HEADERS = 14 + 44 + 20 + 8 + 60, 14 + 20 + 8 + 28
 
@@ -59,3 +60,8 @@ def test_bier_entries_are_those_that_the_controller_writes(spec):
 def test_unicast_has_no_encoding():
     write = unicast(sender=0, source=0, length=1000, receiver=1, address=0)
     assert encodings(write, trees_of("single-switch:hosts=2")) == {}
+
+
+def test_routes_that_are_known_give_the_same_figures():
+    routing, writes = trees_of("torus:dims=3x3"), to([1, 2, 4, 8])
+    assert encodings(writes, routing, routed(writes, routing).choice) == encodings(writes, routing)

@@ -4,7 +4,9 @@ import numpy as np
 
 from bierlab.arrays import Flags, changes
 from bierlab.collectives.schedule import Ints, Schedule
+from bierlab.collectives.traffic import apart
 from bierlab.control.ip import set_count
+from bierlab.routing.choosing import Choice
 from bierlab.routing.loads import Loads, Streams
 from bierlab.routing.routing import Routing
 from bierlab.transport import chunking
@@ -16,17 +18,21 @@ _GROUP_HEADER_BYTES = HEADER_BYTES - len(BIER()) - DEFAULT_BSL // 8
 """With a group's address, a frame needs neither BIER nor MultiWrite's copy of the bitstring."""
 
 
-def encodings(schedule: Schedule, routing: Routing) -> dict[str, dict[str, int]]:
+def encodings(
+    schedule: Schedule, routing: Routing, routes: Choice | None = None
+) -> dict[str, dict[str, int]]:
     """For each encoding, the figures of the schedule's multicast writes, if it has any.
 
     `frames` and `header_bytes` leave the senders, `wire_bytes` cross the links of each write's
-    first tree, and `switch_entries` are in the fullest switch.
+    first tree, and `switch_entries` are in the fullest switch. `routes` are the whole schedule's,
+    if they are known.
     """
     chosen = (np.diff(schedule.first_row) > 1) & ~schedule.pull
     if not chosen.any():
         return {}
     writes = schedule if chosen.all() else schedule.take(np.flatnonzero(chosen))
-    totals = sum(_costs(batch, routing) for batch in in_batches(writes, routing))
+    known = [Routed(*apart(writes), routes)] if routes and writes is schedule else None
+    totals = sum(_costs(batch, routing) for batch in known or in_batches(writes, routing))
     bifts = set_count(routing.topology) * len(routing.tables.retraced)
     entries = {"bitstring": bifts, "id list": bifts, "per group": _group_entries(writes, routing)}
     return {

@@ -11,6 +11,7 @@ import numpy as np
 
 from bierlab.arrays import Floats, Ints, largest, rows_by_value
 from bierlab.collectives.schedule import Schedule
+from bierlab.routing.choosing import Choice
 from bierlab.routing.loads import Loads
 from bierlab.routing.routing import Routing
 from bierlab.slots import Slots
@@ -54,6 +55,8 @@ class Estimate(NamedTuple):
     """Only for flows."""
     sent_s: Floats | None = None
     """When each rank sends its last chunk. Only a timetable tells."""
+    routes: Choice | None = None
+    """Where they are chosen by load."""
 
     @property
     def link_bytes(self) -> Ints:
@@ -79,7 +82,9 @@ def estimate(
     byte_s = byte_times_s(routing, data_bytes, feedback_bytes)
     stages_s = (loads.wire_bytes * byte_s).max(axis=1)
     links_s, figures = float(stages_s.sum()), (data_bytes, feedback_bytes, feedback.frames)
-    timetable = Timetable(schedule, routing, slots, chosen=batch if routing.chooses else None)
+    chosen = batch if routing.chooses else None
+    timetable = Timetable(schedule, routing, slots, chosen=chosen)
+    routes = chosen.choice if chosen else None
     if schedule.has_flows:
         booked = loads.crossings <= _MOST_CROSSINGS
         arrivals = _booked(timetable) if booked else _fluid(timetable, byte_s, latency_s)
@@ -87,7 +92,7 @@ def estimate(
         end_s = float(ranks_s.max())
         links_s = timetable.links_s if booked else end_s - float(latency_s.max())
         sent_s = _sent_s(timetable) if booked else None
-        return Estimate(end_s, links_s, *figures, False, 0.0, ranks_s, arrivals, sent_s)
+        return Estimate(end_s, links_s, *figures, False, 0.0, ranks_s, arrivals, sent_s, routes)
     if loads.crossings > _QUICK_CROSSINGS:
         least_s, likely_s = _by_formula(schedule, latency_s, stages_s)
         slots_s = float(loads.slot_s[routing.arcs.hosts :].max()) / slots.sums
@@ -95,11 +100,15 @@ def estimate(
         starved = slots_s / _SLOTS_USABLE > links_s
         doubt = max(likely_s / least_s - 1, 0.5 * (slots_s > links_s / 3))
         if doubt <= _DOUBT or loads.crossings > _MOST_CROSSINGS:
-            return Estimate(likely_s, links_s, *figures, starved, doubt * (doubt > _DOUBT))
+            return Estimate(
+                likely_s, links_s, *figures, starved, doubt * (doubt > _DOUBT), routes=routes
+            )
     doubt = _guessed_s(schedule, routing, data_bytes, feedback_bytes) / (timetable.end_s or 1)
     doubt, ranks_s = doubt * (doubt > _DOUBT), timetable.booked.end_s
     starved, sent_s = timetable.starved, _sent_s(timetable)
-    return Estimate(timetable.end_s, links_s, *figures, starved, doubt, ranks_s, None, sent_s)
+    return Estimate(
+        timetable.end_s, links_s, *figures, starved, doubt, ranks_s, None, sent_s, routes
+    )
 
 
 def _sent_s(timetable: Timetable) -> Floats:

@@ -124,7 +124,7 @@ def _measure(model: Model, progress: Progress | None, case: Case, wired: Topolog
     if arrivals := parts[-1].arrivals:
         rank = np.argsort(case.hosts)[np.searchsorted(np.sort(case.hosts), arrivals.rank)]
         details |= collective.timings(rank, arrivals.address, arrivals.time_s)
-    if costs := encodings(schedule, routing):
+    if costs := encodings(schedule, routing, None if stops else parts[0].routes):
         details["encodings"] = costs
     if doubt := max(part.doubt for part in parts):
         details["doubt"] = doubt
