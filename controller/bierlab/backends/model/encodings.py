@@ -1,5 +1,8 @@
 """What three ways of naming a packet's receivers cost, in headers and in switches' tables."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 
 from bierlab.arrays import Flags, changes
@@ -18,6 +21,20 @@ _GROUP_HEADER_BYTES = HEADER_BYTES - len(BIER()) - DEFAULT_BSL // 8
 """With a group's address, a frame needs neither BIER nor MultiWrite's copy of the bitstring."""
 
 
+class _Writes(NamedTuple):
+    schedule: Schedule
+    routes: Choice | None
+
+    def take(self, rows: Ints) -> "_Writes":
+        """`rows` rise. Fewer writes load the links otherwise, so they get routes of their own."""
+        return self if len(rows) == len(self.schedule) else _Writes(self.schedule.take(rows), None)
+
+    def batches(self, routing: Routing) -> Iterable[Routed]:
+        if self.routes is None:
+            return in_batches(self.schedule, routing)
+        return [Routed(*apart(self.schedule), self.routes)]
+
+
 def encodings(
     schedule: Schedule, routing: Routing, routes: Choice | None = None
 ) -> dict[str, dict[str, int]]:
@@ -27,12 +44,11 @@ def encodings(
     first tree, and `switch_entries` are in the fullest switch. `routes` are the whole schedule's,
     if they are known.
     """
-    chosen = (np.diff(schedule.first_row) > 1) & ~schedule.pull
-    if not chosen.any():
+    (rows,) = np.nonzero((np.diff(schedule.first_row) > 1) & ~schedule.pull)
+    if not len(rows):
         return {}
-    writes = schedule if chosen.all() else schedule.take(np.flatnonzero(chosen))
-    known = [Routed(*apart(writes), routes)] if routes and writes is schedule else None
-    totals = sum(_costs(batch, routing) for batch in known or in_batches(writes, routing))
+    writes = _Writes(schedule, routes).take(rows)
+    totals = sum(_costs(batch, routing) for batch in writes.batches(routing))
     bifts = set_count(routing.topology) * len(routing.tables.retraced)
     entries = {"bitstring": bifts, "id list": bifts, "per group": _group_entries(writes, routing)}
     return {
@@ -69,10 +85,10 @@ def _on_one_tree(streams: Streams) -> Streams:
     )
 
 
-def _group_entries(writes: Schedule, routing: Routing) -> int:
+def _group_entries(writes: _Writes, routing: Routing) -> int:
     """A group has one shared tree, and an entry in each switch that the tree enters."""
     loads, arcs = Loads(routing), routing.arcs
-    for batch in in_batches(writes.take(_founders(writes, arcs.hosts)), routing):
+    for batch in writes.take(_founders(writes.schedule, arcs.hosts)).batches(routing):
         streams = _on_one_tree(batch.streams(changes(batch.writes.write)))
         one_byte = np.ones_like(streams.out_bytes)
         loads.add(
