@@ -1,6 +1,7 @@
 """Cuts of a fabric. Each is a label for every node: nodes with one label are on one side."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -93,13 +94,20 @@ def _tightest(links: Capacities, sources: int, sinks: Ints) -> Ints:
     feed = links.nodes
     tail, head = np.append(links.tail, [feed] * sources), np.append(links.head, range(sources))
     each_bps, side = float(links.rate_bps.max()) * 2, np.zeros(links.nodes, bool)
+
+    @cache
+    def fed_at(rate_bps: float) -> tuple[csr_array, int]:
+        """The graph, and all that the sources can put into it."""
+        rates = np.append(links.rate_bps, [rate_bps] * sources).clip(max=rate_bps * sources)
+        units = (rates * (_UNITS / 64 / rates.max())).astype(np.int32)
+        return csr_array((units, (tail, head)), (feed + 1,) * 2), int(units[-1]) * sources
+
     for sink in sinks:
         while True:
-            rates = np.append(links.rate_bps, [each_bps] * sources).clip(max=each_bps * sources)
-            units = (rates * (_UNITS / 64 / rates.max())).astype(np.int32)
-            graph = csr_array((units, (tail, head)), (feed + 1,) * 2)
-            left = (graph - csgraph.maximum_flow(graph, feed, int(sink)).flow) > 0
-            near = np.zeros(feed + 1, bool)
+            graph, offered = fed_at(each_bps)
+            if (most := csgraph.maximum_flow(graph, feed, int(sink))).flow_value == offered:
+                break
+            left, near = (graph - most.flow) > 0, np.zeros(feed + 1, bool)
             near[csgraph.breadth_first_order(left, feed, return_predecessors=False)] = True
             out_bps = links.rate_bps[near[links.tail] & ~near[links.head]].sum()
             if not 0 < out_bps < each_bps * near[:sources].sum() * (1 - 1e-9):

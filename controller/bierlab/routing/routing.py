@@ -85,6 +85,7 @@ class Routing:
 
     @cached_property
     def atlas(self) -> Atlas:
+        """Choosing routes writes to it, so only one thread may do that at a time."""
         return new_atlas(self.arcs, self.tables)
 
     @property
