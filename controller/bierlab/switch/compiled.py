@@ -9,21 +9,24 @@ ARGUMENTS = 3
 INSTRUCTION = struct.Struct("<BBhi")
 """An eBPF instruction: its opcode, its two registers, an offset and a value."""
 LOAD_64 = 0x18
+ORIGIN = struct.Struct("=II")
+"""Where eBPF got a frame: a port, or TO_USER_SPACE for the inbox, and the seat of the switch."""
+ORIGIN_AT = 16
+"""Where it is in the stand-in frame with which user space runs the program."""
 
 
 class Pseudo(IntEnum):
     """What the value of a LOAD_64 stands for, told by its source register."""
 
     MAP = 1
-    MAP_VALUE = 2
     FUNCTION = 4
 
 
 class Map(IntEnum):
-    STORE = 0
+    STORES = 0  # by seat
     SCRATCH = 1  # by CPU
-    PORTS = 2  # by ifindex
-    OUTBOX = 3  # frames for user space
+    PORTS = 2  # by ifindex: an ORIGIN
+    OUTBOXES = 3  # by seat: frames for user space
 
 
 class NativeCode(NamedTuple):

@@ -13,6 +13,7 @@ from typing import Literal
 
 from bierlab.switch import ports
 from bierlab.switch.kernel import bpf
+from bierlab.switch.kernel.loaded import KernelProgram, Seat
 from bierlab.switch.kernel.target import KernelTarget
 from bierlab.switch.layout import PORTS, QUEUE_DEPTHS, TO_USER_SPACE, Fault
 from bierlab.switch.ports import KernelPorts, UserPorts
@@ -29,17 +30,26 @@ _REASON_LENGTH = 100
 
 
 def why_not_ebpf(program: Program | None = None) -> str | None:
-    """What stands in the way of eBPF on this machine, or for this program, if anything does.
+    """What stands in the way of eBPF on this machine, or for this program, if anything does."""
+    outcome = load_for_ebpf(program) if program else _obstacle()
+    return outcome if isinstance(outcome, str) else None
+
+
+def load_for_ebpf(program: Program, seats: int = 1) -> KernelProgram | str:
+    """The program in the kernel, for so many switches, or what stands in the way.
 
     The program is then compiled for wherever it will run. If that is nowhere, this raises.
     """
-    obstacle = _obstacle(program)
-    if obstacle and program:
-        Target(program)
+    try:
+        if not (obstacle := _obstacle()):
+            return KernelProgram(program, seats)
+    except (OSError, Refused) as error:
+        obstacle = _explained(error)
+    Target(program)
     return obstacle
 
 
-def _obstacle(program: Program | None) -> str | None:
+def _obstacle() -> str | None:
     if platform.machine() != "x86_64":  # the store relies on stores being seen in order
         return "the eBPF datapath is for x86-64 only"
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < OLDEST_KERNEL:
@@ -49,9 +59,7 @@ def _obstacle(program: Program | None) -> str | None:
         os.close(bpf.load_types())
         if not bpf.can_await_programs():
             return "eBPF needs membarrier, which this kernel's nohz_full turns off"
-        if program:
-            KernelTarget(program)
-    except (OSError, Refused) as error:
+    except OSError as error:
         return _explained(error)
     return None
 
@@ -75,8 +83,11 @@ class Settings:
 
 
 class Datapath:
-    def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
-        self._settings, self._say = settings, say
+    def __init__(
+        self, settings: Settings, say: Callable[[str], None], seat: Seat | None = None
+    ) -> None:
+        """The first pipeline that runs the program of `seat` takes it, and need not be loaded."""
+        self._settings, self._say, self._seat = settings, say, seat
         self._indexes = ports.ifindexes(settings.interfaces)
         # Only held: the interfaces are promiscuous until this socket closes.
         self._promiscuous = self._indexes and ports.listen_to_all(self._indexes)
@@ -98,6 +109,7 @@ class Datapath:
                         self._indexes | to_controller,
                         seed=seed,
                         drop_port=settings.drop_port,
+                        seat=self._take_seat(program),
                     )
             except (OSError, Refused) as error:
                 obstacle = _explained(error)
@@ -105,6 +117,12 @@ class Datapath:
                 raise Refused(f"{obstacle}; use --datapath user", Code.FAILED_PRECONDITION)
             self._say(f"not using eBPF: {obstacle}")
         return Target(program, seed=seed, drop_port=settings.drop_port, real_time=True)
+
+    def _take_seat(self, program: Program) -> Seat | None:
+        if not (self._seat and self._seat.program.runs(program)):
+            return None
+        seat, self._seat = self._seat, None
+        return seat
 
     def run(self, pipeline: Pipeline) -> None:
         old = self._ports

@@ -13,6 +13,7 @@ from p4.v1 import p4runtime_pb2_grpc
 from bierlab.errors import BadInput
 from bierlab.files import read_text
 from bierlab.switch.datapath import Datapath, Settings, why_not_ebpf
+from bierlab.switch.kernel.loaded import Seat
 from bierlab.switch.layout import DEFAULT_DROP_PORT, PORTS
 from bierlab.switch.messages import explaining
 from bierlab.switch.program import MAX_JSON_BYTES, Program
@@ -53,7 +54,7 @@ _ONLY_ON_BMV2 = (
 """Flags without whose effect a script would not do what it was written for."""
 
 
-def main(argv: list[str]) -> None:
+def main(argv: list[str], seat: Seat | None = None) -> None:
     """Run a switch until the process is ended."""
     options = _parser().parse_intermixed_args([word for word in argv if word != "--"])
     if options.no_p4 == bool(options.program):
@@ -69,7 +70,7 @@ def main(argv: list[str]) -> None:
         options.drop_port,
         options.queue_depths,
     )
-    datapath = Datapath(settings, _say)
+    datapath = Datapath(settings, _say, seat)
     bmv2_json = read_text(options.program, MAX_JSON_BYTES) if options.program else ""
     service = Service(options.device_id, datapath, bmv2_json)
     datapath.to_controller = service.to_controller

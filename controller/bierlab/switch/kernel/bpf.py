@@ -29,6 +29,7 @@ class Command(IntEnum):
 class MapType(IntEnum):
     HASH = 1
     ARRAY = 2
+    MAPS = 12  # an array of them
     RINGBUF = 27
 
 
@@ -49,15 +50,18 @@ def _bpf(command: Command, layout: str, *fields: int | bytes | ctypes.Array[ctyp
     return _syscall(_SYS_BPF, int(command), attributes, _ATTRIBUTE_BYTES)
 
 
-def create_map(kind: MapType, value_bytes: int, entries: int, *, shared: bool = False) -> int:
+def create_map(
+    kind: MapType, value_bytes: int, entries: int, *, shared: bool = False, like: int = 0
+) -> int:
+    """A map of maps takes only those that are `like` this one."""
     key_bytes = 0 if kind is MapType.RINGBUF else 4
     return _bpf(
-        Command.MAP_CREATE, "=5I", kind, key_bytes, value_bytes, entries, shared * _MMAPABLE
+        Command.MAP_CREATE, "=6I", kind, key_bytes, value_bytes, entries, shared * _MMAPABLE, like
     )
 
 
-def update_map(table: int, key: int, value: int) -> None:
-    _bpf(Command.MAP_UPDATE_ELEM, "=I4xQQ", table, struct.pack("=I", key), struct.pack("=Q", value))
+def update_map(table: int, key: int, value: bytes) -> None:
+    _bpf(Command.MAP_UPDATE_ELEM, "=I4xQQ", table, struct.pack("=I", key), value)
 
 
 def load_types() -> int:
@@ -93,8 +97,7 @@ def replace(link: int, program: int) -> None:
     _bpf(Command.LINK_UPDATE, "=2I", link, program)
 
 
-def run_once(program: int) -> None:
-    frame = bytes(64)
+def run_once(program: int, frame: bytes) -> None:
     _bpf(Command.PROG_TEST_RUN, "=I4xI4xQ", program, len(frame), frame)
 
 

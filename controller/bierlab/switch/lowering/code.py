@@ -87,7 +87,9 @@ class Unit:
             start, self.scratch_bytes = self.scratch_bytes, self.scratch_bytes + size
         return Address(start)
 
-    def function(self, name: str, body: Callable[["Code"], Word | int | None]) -> Any:
+    def function(
+        self, name: str, body: Callable[["Code"], Word | int | None], is_step: bool = False
+    ) -> Any:
         if name not in self._functions:
             signature = ir.FunctionType(I64, [*self.platform.context, *[I64] * ARGUMENTS])
             function = ir.Function(self.module, signature, f"f{len(self._functions)}")
@@ -95,7 +97,7 @@ class Unit:
             for pointer in function.args[: len(self.platform.context)]:
                 pointer.add_attribute("noalias")
             self._functions[name] = function
-            code = Code(self, function)
+            code = Code(self, function, is_step)
             result = body(code)
             if not code.builder.block.is_terminated:
                 code.finish(STOP if result is None else result)
@@ -105,8 +107,10 @@ class Unit:
 class Code:
     """The end of a function so far."""
 
-    def __init__(self, unit: Unit, function: Any) -> None:
+    def __init__(self, unit: Unit, function: Any, is_step: bool) -> None:
         self.unit, self.platform, self.function = unit, unit.platform, function
+        self.is_step = is_step
+        """Whether only `repeat` calls it. Its arguments are then the platform's."""
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.context = function.args[: len(self.platform.context)]
         self.arguments = [self.word(a) for a in function.args[len(self.context) :]]
@@ -213,5 +217,5 @@ class Code:
 
     def repeat(self, name: str, step: Callable[["Code"], Word | int | None], limit: int) -> None:
         """Run `step` for as long as it returns AGAIN. It keeps its state in memory."""
-        calls = self.platform.repeat(self, self.unit.function(name, step), limit)
+        calls = self.platform.repeat(self, self.unit.function(name, step, is_step=True), limit)
         self.require(calls < limit, Fault.ENDLESS)

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import binding, ir
 
 from bierlab.switch import layout
-from bierlab.switch.compiled import ARGUMENTS, Event, KernelCode, Map, Pseudo
+from bierlab.switch.compiled import ARGUMENTS, ORIGIN, ORIGIN_AT, Event, KernelCode, Map, Pseudo
 from bierlab.switch.layout import MAX_FRAME_BYTES, Fault
 from bierlab.switch.lowering import linker, scratch
 from bierlab.switch.lowering.code import AGAIN, FAULTED, POINTER, STORE, Address, Code
@@ -23,6 +23,8 @@ from bierlab.switch.lowering.words import I64, Word
 _I32 = ir.IntType(32)
 _TCX_DROP = 2
 _INLINE_BYTES = 160
+_STACK_WORDS = 3
+"""For a key, a dynptr, or what a loop's step is handed: the skb, the scratch and the store."""
 _MACS_BYTES, _TAG_BYTES, _MAX_TAGS = 12, 4, 64
 
 
@@ -59,22 +61,35 @@ class Ebpf:
 
     def __init__(self, longest_copy: int) -> None:
         self.longest_copy = longest_copy
-        self._stack: dict[str, tuple[Any, Any]] = {}
+        self._stack: dict[str, Any] = {}
         self._zeros: dict[int, Address] = {}
 
     def memory(self, code: Code) -> tuple[Any, Any]:
-        word, dynptr = (code.builder.alloca(I64, size) for size in (1, 2))
-        self._stack[code.function.name] = word, dynptr
-        own = self.look_up(code, Map.SCRATCH, _help(code, Helper.GET_SMP_PROCESSOR_ID))
-        with code.when(own.eq(0)):
-            code.finish()
-        store = _pseudo(code.builder, Pseudo.MAP_VALUE, Map.STORE)
-        return code.builder.inttoptr(own.ir, POINTER), code.builder.inttoptr(store, POINTER)
+        self._stack[code.function.name] = code.builder.alloca(I64, _STACK_WORDS)
+        if code.is_step:
+            own, store = (code.builder.inttoptr(each.ir, POINTER) for each in code.arguments[:2])
+            return own, store
+        cpu = _help(code, Helper.GET_SMP_PROCESSOR_ID)
+        own = _pointer(code, self.look_up(code, Map.SCRATCH, cpu))
+        if len(self._stack) == 1:  # The first function runs before all others.
+            self._note_origin(code, _within(code, own, scratch.ORIGIN.offset))
+        store = _of_seat(code, Map.STORES, _within(code, own, scratch.SEAT.offset))
+        return own, _pointer(code, self.look_up(code, store, code.word(0)))
 
-    def look_up(self, code: Code, table: Map, key: Word) -> Word:
-        word, _ = self._stack[code.function.name]
+    def _note_origin(self, code: Code, origin: Any) -> None:
+        found = self.look_up(code, Map.PORTS, _skb(code, Skb.IFINDEX))
+        with code.builder.if_else(found.flag) as (from_port, from_user_space):
+            with from_port:
+                known = code.builder.inttoptr(found.ir, POINTER)
+                code.builder.store(code.builder.load(known, typ=I64, align=8), origin, align=8)
+            with from_user_space:
+                _help(code, Helper.SKB_LOAD_BYTES, code.context[0], ORIGIN_AT, origin, ORIGIN.size)
+
+    def look_up(self, code: Code, table: Any, key: Word) -> Word:
+        word = self._stack[code.function.name]
         code.builder.store(key.ir, word)
-        return _help(code, Helper.MAP_LOOKUP_ELEM, _pseudo(code.builder, Pseudo.MAP, table), word)
+        table = _pseudo(code.builder, Pseudo.MAP, table) if isinstance(table, Map) else table
+        return _help(code, Helper.MAP_LOOKUP_ELEM, table, word)
 
     def copy(self, code: Code, target: Address, source: Address, size: Word | int) -> None:
         size = code.word(size)
@@ -82,7 +97,7 @@ class Ebpf:
             for at, piece in _pieces(size.constant):
                 code.store(target + at, code.load(source + at, piece), piece)
             return
-        _, dynptr = self._stack[code.function.name]
+        dynptr = self._stack[code.function.name]
         code.bounded(size, self.longest_copy)
         _help(code, Helper.DYNPTR_FROM_MEM, source, size, 0, dynptr)
         _help(code, Helper.DYNPTR_READ, target, size, dynptr, 0, 0)
@@ -100,10 +115,12 @@ class Ebpf:
         name = linker.callback_name(step.name)
         if name not in code.unit.module.globals:
             _define_callback(code.unit.module, name, step)
-        word, _ = self._stack[code.function.name]
-        code.builder.store(code.builder.ptrtoint(code.context[0], I64), word)
+        handed = self._stack[code.function.name]
+        for index, pointer in enumerate([*code.context, *map(code.pointer, (Address(0), STORE))]):
+            slot = code.builder.gep(handed, [I64(index)])
+            code.builder.store(code.builder.ptrtoint(pointer, I64), slot)
         callback = _pseudo(code.builder, Pseudo.FUNCTION, linker.number_of(step.name))
-        return _help(code, Helper.LOOP, limit, callback, word, 0)
+        return _help(code, Helper.LOOP, limit, callback, handed, 0)
 
     def now_ns(self, code: Code) -> Word:
         return _help(code, Helper.KTIME_GET_NS) - code.load(STORE + layout.EPOCH_NS)
@@ -122,6 +139,23 @@ def _pieces(size: int) -> list[tuple[int, int]]:
     """Accesses that cover `size` bytes. The last may overlap the one before."""
     piece = next((piece for piece in (8, 4, 2) if piece <= size), 1)
     return [(min(at, size - piece), piece) for at in range(0, size, piece)]
+
+
+def _pointer(code: Code, found: Word) -> Any:
+    """The verifier wants to see the function end if a map had nothing."""
+    with code.when(found.eq(0)):
+        code.finish()
+    return code.builder.inttoptr(found.ir, POINTER)
+
+
+def _within(code: Code, pointer: Any, offset: int) -> Any:
+    return code.builder.gep(pointer, [I64(offset)], source_etype=ir.IntType(8))
+
+
+def _of_seat(code: Code, maps: Map, seat: Any) -> Any:
+    """The map that belongs to the switch whose number is at `seat`."""
+    listed = _pseudo(code.builder, Pseudo.MAP, maps)
+    return _pointer(code, _help(code, Helper.MAP_LOOKUP_ELEM, listed, seat))
 
 
 def _pseudo(builder: Any, kind: Pseudo, value: int) -> Any:
@@ -145,7 +179,7 @@ def _help(code: Code, helper: Helper, *given: Any) -> Word:
 
 
 def _skb(code: Code, field: Skb) -> Word:
-    pointer = code.builder.gep(code.context[0], [I64(int(field))], source_etype=ir.IntType(8))
+    pointer = _within(code, code.context[0], int(field))
     return code.word(code.builder.zext(code.builder.load(pointer, typ=_I32, align=4), I64))
 
 
@@ -154,8 +188,11 @@ def _define_callback(module: Any, name: str, step: Any) -> None:
     step.attributes.add("alwaysinline")  # calls go only eight deep
     function = ir.Function(module, ir.FunctionType(I64, [I64, POINTER]), name)
     builder = ir.IRBuilder(function.append_basic_block())
-    skb = builder.load(function.args[1], typ=POINTER, align=8)
-    result = builder.call(step, [skb, *[I64(0)] * ARGUMENTS])
+    skb, own, store = (
+        builder.load(builder.gep(function.args[1], [I64(at)], source_etype=I64), typ=I64, align=8)
+        for at in range(_STACK_WORDS)
+    )
+    result = builder.call(step, [builder.inttoptr(skb, POINTER), own, store, I64(0)])
     builder.ret(builder.xor(builder.and_(result, I64(1)), I64(AGAIN)))
 
 
@@ -170,7 +207,7 @@ def _send(code: Code) -> None:
     def leave_to_user_space() -> None:
         scratch.append_payload(code, head, tail)
         code.store(scratch.OUTPUT_PORT, port)
-        ring = _pseudo(code.builder, Pseudo.MAP, Map.OUTBOX)
+        ring = _of_seat(code, Map.OUTBOXES, scratch.SEAT)
         _succeed(code, Helper.RINGBUF_OUTPUT, ring, scratch.OUTPUT_PORT, size + 8, 0)
         code.finish()
 
@@ -231,12 +268,11 @@ def compile_ebpf(source: Source) -> KernelCode:
 
     def take_in(code: Code) -> None:
         code.store(FAULTED, 0)
-        found = platform.look_up(code, Map.PORTS, _skb(code, Skb.IFINDEX))
-        with code.when(found):
-            port = code.builder.load(code.builder.inttoptr(found.ir, POINTER), typ=I64, align=8)
+        port = code.load(scratch.ORIGIN, 4)
+        with code.when(port < layout.PORTS):
             code.call("take from port", _take_from_port)
             with code.when(code.load(FAULTED).eq(0)):
-                traffic.receive(code, code.word(port), code.load(scratch.FRAME_BYTES))
+                traffic.receive(code, port, code.load(scratch.FRAME_BYTES))
             code.finish()
         inbox = STORE + layout.INBOX  # user space has put a frame here, and run the program
         size = code.load(inbox + 8)

@@ -41,6 +41,9 @@ CALL = next(_slots)
 """The address of a compiled caller's `exchange.Call`, or 0."""
 UNCHANGED_TAIL = next(_slots)
 """How many of FRAME's last bytes the kernel's own copy of the frame ends with."""
+ORIGIN = next(_slots)
+SEAT = ORIGIN + 4
+"""Which of the switches that share an eBPF program has the frame."""
 
 # eBPF reaches 32 KiB from a pointer in one instruction, so what is used word by word comes first.
 TEMPORARIES = range(256, 8192)

@@ -13,7 +13,6 @@ from bierlab.backends.lab.spec import Backlog, Spec
 from bierlab.backends.lab.system import iproute, linux
 from bierlab.backends.lab.system.child import Child
 from bierlab.errors import BadInput, BierlabError, RunFailed
-from bierlab.program import P4Program
 from bierlab.topology.graph import Port, Remote
 
 _LOOPBACK = "127.0.0.1"
@@ -40,6 +39,7 @@ class Switches:
         self._spec, self._remotes = spec, remotes(spec)
         self._main: Callable[[str, list[str]], object] = self._become_bmv2
         self._options: Callable[[str], list[str]] = self._bmv2_options
+        self._inherited: list[int] = []
         if spec.backend == "builtin":
             self._prepare_builtin()
         self._interfaces = interfaces
@@ -49,19 +49,11 @@ class Switches:
         self._other_drops = 0
 
     def _prepare_builtin(self) -> None:
-        """Import and compile once here, for every switch that is forked to share."""
-        from bierlab.switch.server import main
+        from bierlab.backends.lab.emulation.builtin import Builtin  # It is slow to import.
 
-        apps = self._spec.app.switches
-        sources = {each.program: each.source for each in apps.values()}
-        obstacles = {program: _why_not_ebpf(program, name) for program, name in sources.items()}
-        ways = (f"user space ({why})" if why else "eBPF" for why in obstacles.values())
-        self.datapath = " and ".join(dict.fromkeys(ways))
-        self._main = lambda _, arguments: main(["--no-p4", *arguments])
-        self._options = lambda name: [
-            *("--datapath", "user" if obstacles[apps[name].program] else "ebpf"),
-            *["--queue-depths"] * apps[name].reads_queue_depth,
-        ]
+        builtin = Builtin(self._spec.app.switches)
+        self._main, self._options = builtin.become, builtin.options
+        self.datapath, self._inherited = builtin.datapath, builtin.descriptors
 
     def _become_bmv2(self, name: str, arguments: list[str]) -> None:
         """A user's program is given at the start, as over P4Runtime BMv2 hides why it fails."""
@@ -87,7 +79,8 @@ class Switches:
     def start(self, names: list[str]) -> None:
         """Start these switches side by side, and return once all of them listen."""
         for name in names:
-            self.running[name] = Child(partial(self._main, name, self._arguments(name)))
+            main = partial(self._main, name, self._arguments(name))
+            self.running[name] = Child(main, self._inherited)
         deadline_s = time.monotonic() + _START_TIMEOUT_S
         for name in names:
             while not self._listens(name):
@@ -146,16 +139,6 @@ def _overflow(switch: Child) -> int:
             with opened:
                 dropped += socket_drops(opened) if opened.family == socket.AF_PACKET else 0
     return dropped
-
-
-def _why_not_ebpf(program: P4Program, source: str) -> str | None:
-    from bierlab.switch.datapath import why_not_ebpf
-    from bierlab.switch.program import Program
-
-    try:
-        return why_not_ebpf(Program(program.bmv2_json, program.p4info_text))
-    except BadInput as error:
-        raise BadInput(f"{source}: {error}") from None
 
 
 @cache
