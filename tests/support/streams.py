@@ -34,10 +34,18 @@ def stalled(lab, switch, duration_s):
 
 
 class Stream:
-    """Sends for as long as the `with` block lasts. The lab must have the group."""
+    """Sends for as long as the `with` block lasts. The lab must have the group.
 
-    def __init__(self, lab, source, address, receivers, interval_s=0.001, port=5000):
-        self._lab = lab
+    A BMv2 that gets no CPU for a while overflows its queues of 64 frames. So a stream that is to
+    be `lossless` keeps within WINDOW packets of its slowest receiver. Losing them all stalls it.
+    """
+
+    WINDOW = 32
+
+    def __init__(
+        self, lab, source, address, receivers, interval_s=0.001, port=5000, lossless=False
+    ):
+        self._lab, self._lossless = lab, lossless
         self.sent = 0
         self.numbers = {host: [] for host in receivers}
         self._times_s = {host: [] for host in receivers}
@@ -84,9 +92,13 @@ class Stream:
 
     def _run(self):
         while not self._stopping.wait(self._interval_s):
-            self._sender.send(_NUMBER.pack(self.sent))
-            self.sent += 1
+            if not self._lossless or self._on_their_way() < self.WINDOW:
+                self._sender.send(_NUMBER.pack(self.sent))
+                self.sent += 1
             self._receive()
+
+    def _on_their_way(self):
+        return self.sent - min(got[-1] + 1 if got else 0 for got in self.numbers.values())
 
     def _receive(self):
         while ready := select.select(self._members, [], [], 0)[0]:

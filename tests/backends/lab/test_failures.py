@@ -95,7 +95,7 @@ def test_a_restarted_controller_keeps_groups_and_cuts_and_drops_no_traffic(lab):
     lab.add_group(GROUP, OTHERS)
     lab.set_link("l1", "s2", False)
     before = lab.status().controller.pid
-    with Stream(lab, "h1", GROUP, OTHERS) as stream:
+    with Stream(lab, "h1", GROUP, OTHERS, lossless=True) as stream:
         lab.restart("controller")
         stream.until_flowing()
     assert lab.status().controller.pid != before

@@ -41,11 +41,12 @@ def test_only_edge_switches_hold_a_group(any_lab):
 
 def test_a_thousand_joins_and_leaves_cost_steady_members_nothing(lab):
     lab.add_group(GROUP, ["h2", "h5"])
-    with Stream(lab, "h1", GROUP, ["h2", "h5"]) as stream:
+    with Stream(lab, "h1", GROUP, ["h2", "h5"], lossless=True) as stream:
         for turn in range(500):
             visitor = [("h3", "h4", "h6")[turn % 3]]
             lab.join(GROUP, visitor)
             lab.leave(GROUP, visitor)
+        stream.until_flowing()
     assert stream.sent > 100
     assert (stream.lost(), stream.duplicates()) == (0, 0)
 

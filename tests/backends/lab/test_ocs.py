@@ -52,7 +52,7 @@ def test_circuits_change_under_traffic_with_nothing_lost_or_duplicated(rings):
     forwards = load_topology(RINGS)
     backwards = [parse_circuit(forwards, f"{c.b}>{c.a}") for c in circuits_of(forwards)]
     tables = rings.tables("n2")["bift"]
-    with Stream(rings, "h1", GROUP, MEMBERS, interval_s=0.005) as stream:
+    with Stream(rings, "h1", GROUP, MEMBERS, interval_s=0.005, lossless=True) as stream:
         rounds = [*set_circuits(rings, adding(forwards, backwards)), *set_circuits(rings, forwards)]
         stream.until_flowing()
     assert (stream.lost(), stream.duplicates()) == (0, 0)
