@@ -89,6 +89,7 @@ def test_a_program_that_declares_too_much_memory_is_refused():
 
 def test_a_program_is_compiled_only_once(monkeypatch):
     in_user_space()
+    program._cached.cache_clear()
     monkeypatch.setattr(program, "in_child", None)
     again = Target(Program(FEATURES.bmv2_json, FEATURES.p4info_text))
     assert ask(again, Op.CONSTANT, small=5) == 1

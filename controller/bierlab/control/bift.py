@@ -1,16 +1,20 @@
 """Entries for p4src/bift.p4, which explains planes and blocks."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bierlab.control.device import Tables, identity
 from bierlab.program import P4Program, shipped_p4info
-from bierlab.routing.routes import Masks, Variants
 from bierlab.switch.entries import Entry, MulticastGroup, Replica, TableEntry
+
+if TYPE_CHECKING:  # It brings NumPy, which a lab's supervisor would hand to every switch.
+    from bierlab.routing.routes import Masks, Variants
 
 BITS = 256
 ALL = (1 << BITS) - 1
@@ -28,7 +32,7 @@ class Blocks(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, ports: Iterable[int], at_most: int = MAX_BLOCKS) -> "Blocks":
+    def of(cls, ports: Iterable[int], at_most: int = MAX_BLOCKS) -> Blocks:
         ordered = tuple(sorted(set(ports)))
         return cls(ordered, max(1, -(-len(ordered) // at_most)))
 

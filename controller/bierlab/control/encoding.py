@@ -3,6 +3,7 @@
 Protobuf merges messages that are laid end to end, so each function gives a part of a request.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from p4.v1 import p4runtime_pb2
@@ -33,11 +34,19 @@ def pipeline(program: P4Program) -> bytes:
 
 def update(codec: Codec, update: Update) -> bytes:
     """A WriteRequest with one update, less its sender."""
+    return _encoder(update)(codec, update)
+
+
+def is_kept(update: Update) -> bool:
+    """Whether `update` would be quicker to encode a second time."""
+    return _encoder(update) is not _encode
+
+
+def _encoder(update: Update) -> Callable[[Codec, Update], bytes]:
     entry = update.entry
     if isinstance(entry, MulticastGroup):
-        return _encode_group(codec, update)
-    is_bift = isinstance(entry, TableEntry) and entry.table == "bift"
-    return (_encode_bift if is_bift else _encode)(codec, update)
+        return _encode_group
+    return _encode_bift if isinstance(entry, TableEntry) and entry.table == "bift" else _encode
 
 
 def _encode(codec: Codec, update: Update) -> bytes:

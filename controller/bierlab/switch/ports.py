@@ -31,11 +31,14 @@ Elsewhere = Callable[[int, bytes], None]
 
 
 def ifindexes(interfaces: Mapping[int, str]) -> dict[int, int]:
-    known = {name: index for index, name in socket.if_nameindex()}
-    for name in interfaces.values():
-        if name not in known:
-            raise BadInput(f"there is no interface {name!r}; `ip link` lists them")
-    return {port: known[name] for port, name in interfaces.items()}
+    return {port: _ifindex(name) for port, name in interfaces.items()}
+
+
+def _ifindex(name: str) -> int:
+    try:
+        return socket.if_nametoindex(name)
+    except OSError:
+        raise BadInput(f"there is no interface {name!r}; `ip link` lists them") from None
 
 
 def listen_to_all(indexes: Mapping[int, int]) -> socket.socket:

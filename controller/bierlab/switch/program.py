@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +46,12 @@ class Program:
         return code
 
 
+@lru_cache(maxsize=8)
 def _cached(make: Callable[..., Any], *request: str) -> Any:
-    """A refusal that `make` returns is kept too, and raised."""
+    """A refusal that `make` returns is kept too, and raised.
+
+    A lab's switches find it in the memory that they were forked with, and so wait for no lock.
+    """
     result = cached("switch", (_compiler_version(), *request), lambda: make(*request))
     if isinstance(result, Refused):
         raise result

@@ -1,6 +1,6 @@
 """Wide assignments that differ only in their fields share one function.
 
-Sixteen sums of 2,048 bits would be half of a program, to compile and for each switch to verify.
+Sixteen sums of 2,048 bits would be half of a program, to compile and to verify.
 """
 
 import json

@@ -29,21 +29,16 @@ _DOOR_SHUT = (
 class Connections(SwitchAdminApi):
     """A built-in app's switches are held as their primary controller, and others as a guest."""
 
-    def __init__(self) -> None:
-        self._connected: dict[str, P4RuntimeDevice] = {}
-
-    def _connect_all(
-        self, spec: Spec, remotes: Mapping[str, Remote], cells: Cells | None, first: bool
-    ) -> None:
+    def __init__(self, spec: Spec, cells: Cells | None) -> None:
         """`cells` are those of the accounting counter, if a built-in app's switches need it."""
-        self._remotes, self._apps, self._on_bmv2 = (
-            remotes,
-            spec.app.switches,
-            spec.backend == "bmv2",
-        )
-        self._doors = spec.register_doors()
-        counted = {each.program for each in self._apps.values() if each.built_in}
-        self._programs = {p: with_accounting(p, cells) if cells else p for p in counted}
+        self._connected: dict[str, P4RuntimeDevice] = {}
+        plain = {name: app.program for name, app in spec.app.switches.items() if app.built_in}
+        counted = {p: with_accounting(p, cells) if cells else p for p in set(plain.values())}
+        self._programs = {name: counted[program] for name, program in plain.items()}
+
+    def _connect_all(self, spec: Spec, remotes: Mapping[str, Remote], first: bool) -> None:
+        self._remotes, self._apps = remotes, spec.app.switches
+        self._on_bmv2, self._doors = spec.backend == "bmv2", spec.register_doors()
         for switch, app in self._apps.items() if first else ():
             for update, held in zip(app.ledger.updates(), app.ledger.contents(), strict=True):
                 self._check(switch, update.entry, f"{held.place}: ")
@@ -60,7 +55,7 @@ class Connections(SwitchAdminApi):
     def _connect(self, switch: str, timeout_s: float = 10, afresh: bool = False) -> None:
         app, remote = self._apps[switch], self._remotes[switch]
         if app.built_in:
-            program, clean = self._programs[app.program], afresh and bool(app.ledger)
+            program, clean = self._programs[switch], afresh and bool(app.ledger)
             device = P4RuntimeDevice(remote, program, timeout_s, afresh=clean)
         elif door := self._doors.get(switch):
             device = DoorDevice(remote, app.program, door, timeout_s, afresh=afresh)

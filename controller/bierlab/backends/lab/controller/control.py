@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 from bierlab.backends.lab.controller.accounting import COUNTER
 from bierlab.backends.lab.controller.connections import AT_ONCE, Connections
 from bierlab.backends.lab.controller.losses import Losses, cells_for
+from bierlab.backends.lab.controller.rehearsal import rehearse
 from bierlab.backends.lab.rpc.interfaces import ControllerAdminApi
 from bierlab.backends.lab.spec import LOST_ON_LINK, REMOTE, Bits, Probe, Spec
 from bierlab.control.apps import contents
@@ -27,8 +28,16 @@ _POLL_EVERY_S = 1
 
 
 class Control(Connections, ControllerAdminApi):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, spec: Spec, first: bool) -> None:
+        """`first` is false for the successor of a controller that has ended."""
+        if spec.app.built_in:
+            BUILT_IN[spec.app.built_in].check_fits(spec.topology)
+        # The built-in switch has no egress queue, and its links count their losses.
+        counted = spec.app.built_in and spec.backend != "builtin"
+        self._cells = cells_for(spec.topology) if counted else None
+        super().__init__(spec, self._cells)
+        self._first = first
+        self._rehearsal = rehearse(spec, self._programs) if first else iter(())
         self._elsewhere = False
         self._poll_at_s = 0.0
         self._losses: Losses | None = None
@@ -44,24 +53,12 @@ class Control(Connections, ControllerAdminApi):
             )
         return self._built_in
 
-    def check(self, spec: Spec) -> None:
-        if spec.app.built_in:
-            BUILT_IN[spec.app.built_in].check_fits(spec.topology)
-
     def start(
-        self,
-        spec: Spec,
-        remotes: Mapping[str, Remote],
-        down: set[Link],
-        for_runs: RunTables,
-        first: bool,
+        self, spec: Spec, remotes: Mapping[str, Remote], down: set[Link], for_runs: RunTables
     ) -> None:
         self._app, self._elsewhere = spec.app, spec.backend == REMOTE
-        # The built-in switch has no egress queue, and its links count their losses.
-        counted = spec.app.built_in and spec.backend != "builtin"
-        cells = cells_for(spec.topology) if counted else None
-        self._connect_all(spec, remotes, cells, first)
-        self._losses = Losses(cells, self._connected) if cells else None
+        self._connect_all(spec, remotes, self._first)
+        self._losses = Losses(self._cells, self._connected) if self._cells else None
         self._reconcile(spec.topology, down, for_runs)
         self._watch_links(remotes)
 
@@ -81,6 +78,13 @@ class Control(Connections, ControllerAdminApi):
                     self._built_in.set_device(switch, self._devices()[switch])
 
     def until_asked(self, requests: Connection) -> None:
+        for _ in self._rehearsal:
+            if requests.poll():
+                break
+        self._rehearsal = iter(())
+        self._poll_those_elsewhere(requests)
+
+    def _poll_those_elsewhere(self, requests: Connection) -> None:
         """No one tells us when a switch that runs elsewhere restarts, so ask each in turn."""
         while self._elsewhere and not requests.poll(max(0, self._poll_at_s - time.monotonic())):
             before = dict(self._connected)

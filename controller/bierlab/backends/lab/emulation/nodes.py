@@ -19,7 +19,7 @@ from bierlab.topology.importers.p4_setup import Setup
 
 _PLAIN_INTERFACE = re.compile(r"[A-Za-z0-9_.-]{1,15}")
 _OPEN_FILES = 8192
-"""Enough for a few descriptors a node, and few enough for mnexec, which closes each in turn."""
+"""Enough for a few descriptors a node."""
 
 
 class Shell(Host):  # type: ignore[misc]
@@ -39,7 +39,12 @@ class Shell(Host):  # type: ignore[misc]
                 raise RunFailed(f"cannot start {self.subject}: {error.strerror}") from None
             raise RunFailed(f"{self.subject} died ({self.ending()})") from None
 
+    def startShell(self, mnopts: str = "-d") -> None:
+        """Without -c, with which mnexec tries to close each possible descriptor in turn."""
+        super().startShell(mnopts)
+
     def _popen(self, command: list[str], **options: Any) -> Any:
+        options["close_fds"] = True
         process = Popen(command, **options)
         self.sentinel = linux.pidfd(process.pid)
         os.close(self.slave)  # Reading the other end now fails once the shell has gone.

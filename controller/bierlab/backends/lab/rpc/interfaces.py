@@ -175,17 +175,10 @@ class ControllerApi(SwitchApi, Protocol):
 class ControllerAdminApi(ControllerApi, SwitchAdminApi, Protocol):
     """The rest is for the supervisor, which keeps what a new controller must be told."""
 
-    def check(self, spec: Spec) -> None: ...
-
     def start(
-        self,
-        spec: Spec,
-        remotes: Mapping[str, Remote],
-        down: set[Link],
-        for_runs: RunTables,
-        first: bool,
+        self, spec: Spec, remotes: Mapping[str, Remote], down: set[Link], for_runs: RunTables
     ) -> None:
-        """Fill the switches. At a lab's `first` start, all of them must answer."""
+        """Fill the switches. At a lab's first start, all of them must answer."""
 
     def refill(self, switch: str) -> None:
         """Connect again to a switch that has restarted, and fill it."""

@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 from bierlab.backends.lab.emulation.switches import remotes
 from bierlab.backends.lab.rpc.calls import outcome_of
 from bierlab.backends.lab.rpc.interfaces import ControllerAdminApi, ProcessesApi
 from bierlab.backends.lab.rpc.process import Server, ServerProcess
-from bierlab.backends.lab.spec import CONTROLLER, ProcessStatus
+from bierlab.backends.lab.spec import CONTROLLER, ProcessStatus, Spec
 from bierlab.backends.lab.supervisor.state import LabState
 from bierlab.backends.lab.system.child import Child
 from bierlab.errors import BadInput, BierlabError, RunFailed, unknown
@@ -23,15 +24,15 @@ class Death(NamedTuple):
     how: str
 
 
-def start_controller() -> ServerProcess[ControllerAdminApi]:
-    return ServerProcess(CONTROLLER, ControllerAdminApi, _make_control)
+def start_controller(spec: Spec, first: bool) -> ServerProcess[ControllerAdminApi]:
+    return ServerProcess(CONTROLLER, ControllerAdminApi, partial(_make_control, spec, first))
 
 
-def _make_control() -> Server:
+def _make_control(spec: Spec, first: bool) -> Server:
     # gRPC's threads must not start before a fork.
     from bierlab.backends.lab.controller.control import Control
 
-    return Control()
+    return Control(spec, first)
 
 
 class Processes(ProcessesApi):
@@ -44,10 +45,9 @@ class Processes(ProcessesApi):
         emulation = state.emulation
         self._switches = [switch.name for switch in state.wiring.switches] if emulation else []
         controller.wait_until_ready()
-        controller.api.check(state.spec)
         if emulation:
             emulation.switches.start(self._switches)
-        self._fill(controller.api_needing(emulation.processes() if emulation else {}), first=True)
+        self._fill(controller.api_needing(emulation.processes() if emulation else {}))
 
     @property
     def has_controller(self) -> bool:
@@ -106,17 +106,17 @@ class Processes(ProcessesApi):
             self.controller.refill(name)
 
     def _start_another_controller(self) -> None:
-        self._controller = start_controller()
+        self._controller = start_controller(self._state.spec, first=False)
         try:
             self._controller.wait_until_ready()
-            self._fill(self.controller, first=False)
+            self._fill(self.controller)
         except BierlabError:
             self._end(CONTROLLER)
             raise
 
-    def _fill(self, controller: ControllerAdminApi, first: bool) -> None:
+    def _fill(self, controller: ControllerAdminApi) -> None:
         spec = self._state.spec._replace(topology=self._state.topology())
-        controller.start(spec, remotes(spec), self._state.down(), self._state.for_runs, first)
+        controller.start(spec, remotes(spec), self._state.down(), self._state.for_runs)
 
     def _end(self, name: str) -> str:
         """End a switch or the controller, and say how it ended."""

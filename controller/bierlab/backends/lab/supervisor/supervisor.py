@@ -31,7 +31,7 @@ from bierlab.topology.graph import Remote, Topology
 class Supervisor(SupervisorApi):
     def __init__(self, spec: Spec) -> None:
         self._started_s = time.monotonic()
-        controller = start_controller()  # It imports its libraries while the network is built.
+        controller = start_controller(spec, first=True)  # It gets ready while the network is built.
         self.state, self._slots = LabState(spec), slots_of(spec.app.program)
         self._processes = Processes(self.state, controller)
         self._links = Links(self.state, self._processes)
