@@ -33,8 +33,11 @@ class Step(NamedTuple):
     after: tuple[int, ...]
     """Other steps of the rank."""
     time_s: float = 0.0
+    """How long it takes or, of an exchange, how long its sending is held back."""
     transfer: int = -1
     """The number of its operation."""
+    earliest_s: float = 0.0
+    """An exchange sends nothing before this time."""
 
 
 class Supply(Protocol):
@@ -98,6 +101,17 @@ class RankAgent:
         self._closed = total([self._closed, _counts(operation)])
         return operation.report
 
+    def awaits(self, transfer: int) -> bool:
+        return transfer in self._awaited
+
+    def is_answered(self, transfers: frozenset[int]) -> bool:
+        """Whether none of these, once through, still lacks an ACK."""
+        return transfers.isdisjoint(self._unanswered)
+
+    def go_on(self, transfer: int, now_s: float) -> None:
+        """End the step that awaits it."""
+        self._finish(self._awaited.pop(transfer), now_s)
+
     def receive(self, frame: bytes | memoryview, now_s: float) -> None:
         self._closed.ignore("stale operation" if fields_of(frame) else "malformed")
 
@@ -122,7 +136,7 @@ class RankAgent:
             self._awaited[step.transfer] = number
         if step.action is Action.EXCHANGE:
             self._supply.need(step.transfer)
-            self.nic.start(self._open[step.transfer], at_s)
+            self.nic.start(self._open[step.transfer], max(at_s + step.time_s, step.earliest_s))
 
     def _finish(self, number: int, at_s: float) -> None:
         self._times_s[number, 1], self._left = at_s, self._left - 1
@@ -146,7 +160,7 @@ class RankAgent:
         through = [each for each in self._awaited if (op := self._sound(each)) and op.through]
         for transfer in through:
             self._unanswered.append(transfer)
-            self._finish(self._awaited.pop(transfer), now_s)
+            self.go_on(transfer, now_s)
         return bool(through)
 
     def _compute_next(self) -> bool:

@@ -49,12 +49,23 @@ class Paced:
 
     def _stretched(self, place: int, pace: Pace) -> Table:
         chunks: Table = self._parts[place].chunks.copy()
-        began_s, led_s = pace.began_s[:, place].tolist()
-        began_s = led_s if pace.fluid.sums else began_s
-        chunks["earliest_s"] = pace.stretched(chunks["earliest_s"], began_s)
-        own_s = self._starts_s[place] + np.where(chunks["waits"], led_s, began_s)
+        led_s = float(pace.began_s[1, place])
+        chunks["earliest_s"] = pace.stretched(chunks["earliest_s"], led_s)
+        own_s = self._starts_s[place] + led_s
         chunks["cost_s"] = pace.stretched(own_s + chunks["cost_s"]) - pace.stretched(own_s)
         return chunks
+
+
+def holds_s(pace: Pace) -> Floats:
+    """`[place, 2]`: a rank's timetable begins so long after its start, and not before this time.
+
+    A relay waits for its leads, from whose start the links are kept for it. Stages take turns on
+    links, so no rank may be ahead of the plan, or its next stage would meet another's last.
+    Sums have a roll call instead.
+    """
+    fluid = pace.fluid
+    began_s, led_s = np.interp(pace.began_s, pace.alone_s, pace.times_s) * (not fluid.sums)
+    return np.column_stack([led_s - began_s, led_s * (len(fluid.stages_s) > 1)])
 
 
 def _relayed(timetable: Timetable) -> Flags:

@@ -1,6 +1,6 @@
 """Plays jobs on the back ends that send packets: `sim`, `bmv2` and `builtin`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
 from functools import partial
 from typing import Any, Protocol
@@ -20,12 +20,16 @@ from bierlab.experiment.jobs.transfer import Builder
 from bierlab.experiment.measure import Progress, Round, controlled_losslessly, events_in, figures_of
 from bierlab.experiment.trial import Trial
 from bierlab.topology.graph import Topology
-from bierlab.transport.rank import RankAgent, times_of
+from bierlab.transport.rank import RankAgent, Step, Supply, times_of
 from bierlab.transport.rate.scheme import SPRAY
 from bierlab.wire.frames import Origin
 
 _MOST_OPERATIONS = 4096
 """In real time, where a NIC holds all at once."""
+
+
+MakeRank = Callable[[Origin, Sequence[Step], Supply, memoryview], RankAgent]
+Execute = Callable[[MakeRank], Execution]
 
 
 class Patient(Network, Protocol):
@@ -57,7 +61,7 @@ class Packets:
         if self._real_time:
             held = sum(extents[work, plan.algos[index]] for index, work in plan.works.items())
             limits.check_whole(name, plan.deliveries, held)
-            if len(Script(plan).transfers) > _MOST_OPERATIONS:
+            if len(self._script(plan).transfers) > _MOST_OPERATIONS:
                 raise BadInput(f"{name} runs up to {_MOST_OPERATIONS:,} operations; use sim")
 
     def start(self) -> AbstractContextManager[Patient]:
@@ -90,7 +94,7 @@ class Packets:
             figures=figures_of(rounds)
             | counts
             | {"events": events, "cc": scheme.name, "paths": scheme.paths},
-            notes=self._backend.notes,
+            notes=(*self._backend.notes, *_dropped(plan, trial) * self.foresees),
         )
 
     def _once(
@@ -107,7 +111,13 @@ class Packets:
         supplies: Supplies = make(script.transfers, builder, heads)
         network.install(plan.signals.routing.run_tables)
         network.dark_s = expected_s  # Computing moves no data either.
-        execution = self._execute(network, plan, script, supplies, advance)
+
+        def execute(agent: MakeRank) -> Execution:
+            rows = enumerate(zip(origins(network.topology), script.steps, strict=True))
+            agents = [partial(agent, *own, supplies.of(rank)) for rank, own in rows]
+            return network.execute(agents, supplies.memories, advance)
+
+        execution = self._conduct(network, script, execute)
         rows = zip(supplies.memories, script.steps, strict=True)
         times_s = [times_of(memory.data, len(steps)) for memory, steps in rows]
         parts, wrong = [*enumerate(plan.graph.rank_of)], supplies.wrong()
@@ -123,21 +133,21 @@ class Packets:
         return played, trial
 
     def _script(self, plan: Plan) -> Script:
-        return Script(plan)
+        return Script(plan, self.foresees)
 
-    def _execute(
-        self,
-        network: Patient,
-        plan: Plan,
-        script: Script,
-        supplies: Supplies,
-        advance: Callable[[int], None],
-    ) -> Execution:
-        agents = [
-            partial(RankAgent, origin, script.steps[rank], supplies.of(rank))
-            for rank, origin in enumerate(origins(network.topology))
-        ]
-        return network.execute(agents, supplies.memories, advance)
+    def _conduct(self, network: Patient, script: Script, execute: Execute) -> Execution:
+        return execute(RankAgent)
+
+
+def _dropped(plan: Plan, trial: Trial) -> list[str]:
+    """Under `planned` that is the plan's fault, and no property of the algorithms."""
+    if not (drops := sum(phase.queue_drops for phase in trial.phases)):
+        return []
+    late = trial.completion_s / plan.expected.end_s.max() - 1
+    return [
+        f"under {plan.variant}, full queues dropped {drops:,} frames that the plan meant to fit, "
+        f"so their repair is in its time, which is {late:+.1%} off the plan"
+    ]
 
 
 def origins(topology: Topology) -> list[Origin]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bierlab.experiment.jobs.pacing import holds_s
 from bierlab.experiment.jobs.plan import Plan
 from bierlab.experiment.jobs.transfer import Transfer
 from bierlab.jobs.graph import Node
@@ -9,8 +10,9 @@ from bierlab.transport.rank import Action, Step
 
 
 class Script:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, graph = plan, plan.graph
+    def __init__(self, plan: Plan, timetabled: bool) -> None:
+        """If `timetabled`, ranks hold their sending back as the plan says."""
+        self._plan, self._timetabled, graph = plan, timetabled, plan.graph
         self.transfers: list[Transfer] = []
         self.steps: list[list[Step]] = [[] for _ in graph.hosts]
         """By rank."""
@@ -31,8 +33,8 @@ class Script:
         if node.task.op is None:
             own = [[_timed(node, time_s)] for time_s in node.times_s]
         else:
-            exchanges = [self._exchange(each) for each in self._transfers(index)]
-            own = [exchanges] * len(node.ranks)
+            exchanges = [self._held(node, each) for each in self._transfers(index)]
+            own = [*map(list, zip(*exchanges, strict=True))]
         for rank, (first, *later) in zip(node.ranks, own, strict=True):
             self.first_step.append(last := self._add(rank, first))
             for step in later:
@@ -46,6 +48,14 @@ class Script:
             if pace.fluid.roll_call_s:
                 yield Transfer(job, plan.signals.roll_call(work.placement, pace.fluid))
             yield Transfer(job, piece, pace)
+
+    def _held(self, node: Node, transfer: Transfer) -> list[Step]:
+        """Its step, for each place in the task."""
+        step = self._exchange(transfer)
+        if not (self._timetabled and transfer.pace):
+            return [step] * len(node.ranks)
+        holds = holds_s(transfer.pace).tolist()
+        return [step._replace(time_s=hold_s, earliest_s=from_s) for hold_s, from_s in holds]
 
     def _add_word(self, index: int, listeners: tuple[int, ...]) -> None:
         node = self._plan.graph.nodes[index]

@@ -109,7 +109,8 @@ class Work:
         return self._fluid(schedule, self.slots._replace(sums=slots), fluid.routes)
 
     def _fluid(self, schedule: Schedule, slots: Slots, routes: Choice | None = None) -> Fluid:
-        return fluid_of(schedule, self.placement.ranks, self.placement.whole.routing, slots, routes)
+        ranks, routing = self.placement.ranks, self.placement.whole.routing
+        return _in_step(fluid_of(schedule, ranks, routing, slots, routes))
 
     def unicasts(self) -> dict[str, Fluid]:
         """All that suit."""
@@ -122,6 +123,15 @@ class Work:
         if not found:
             raise BadInput(f"no unicast algorithm suits: {'; '.join(reasons)}")
         return found
+
+
+def _in_step(fluid: Fluid) -> Fluid:
+    """Where no rank can end without all others, their stages begin together, which delays none.
+
+    Otherwise the last stage of the early ranks would meet the first of the late ones.
+    """
+    needs = fluid.leads | fluid.feeds
+    return replace(fluid, leads=needs) if len(fluid.stages_s) > 1 and needs.all() else fluid
 
 
 def works(graph: Graph, fabric: Fabric, slots: Slots) -> dict[int, Work]:

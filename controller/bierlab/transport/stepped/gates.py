@@ -73,7 +73,7 @@ class GatedRank(RankAgent):
     def poll(self, now_s: float) -> list[Frame]:
         if self._made > self._passed:
             self._passed, self._ask_s = self._made, inf
-            self._finish(self._awaited.pop(gate_of(self._made - 1)), now_s)
+            self.go_on(gate_of(self._made - 1), now_s)
         frames = super().poll(now_s)
         if self._reached == self._passed and self._is_drained():
             self._reached, self._reached_s, self._heard_s = self._reached + 1, now_s, now_s
@@ -84,8 +84,8 @@ class GatedRank(RankAgent):
 
     def _is_drained(self) -> bool:
         """Whether it stands at the next gate, and will send no more on the old circuits."""
-        at_gate = gate_of(self._passed) in self._awaited
-        return at_gate and self._gates.drained[self._passed].isdisjoint(self._unanswered)
+        at_gate = self.awaits(gate_of(self._passed))
+        return at_gate and self.is_answered(self._gates.drained[self._passed])
 
     def _report(self, now_s: float, ask: bool) -> Frame:
         """It asks again once the verdict is overdue, and then ever less often."""

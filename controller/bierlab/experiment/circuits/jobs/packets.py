@@ -1,6 +1,5 @@
 """Plays jobs in packets on the circuits that were planned for them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -10,10 +9,9 @@ from bierlab.experiment.circuits.jobs.script import GatedScript
 from bierlab.experiment.circuits.switchboard import Switchboard
 from bierlab.experiment.deployment import operation_id
 from bierlab.experiment.jobs.backends import Played
-from bierlab.experiment.jobs.packets import Packets, Patient, origins
+from bierlab.experiment.jobs.packets import Execute, Packets, Patient, origins
 from bierlab.experiment.jobs.plan import Plan
 from bierlab.experiment.jobs.script import Script
-from bierlab.experiment.jobs.supplies import Supplies
 from bierlab.experiment.measure import Progress
 from bierlab.optical.circuits import circuits_of
 from bierlab.topology.graph import Topology
@@ -40,30 +38,21 @@ class OnCircuits(Packets):
             self._switchboard.settle(found)
 
     def _script(self, plan: Plan) -> Script:
-        rewiring = plan.rewiring
-        return GatedScript(plan, rewiring) if rewiring and rewiring.gates else Script(plan)
+        if plan.rewiring and plan.rewiring.gates:
+            return GatedScript(plan, self.foresees, plan.rewiring)
+        return super()._script(plan)
 
-    def _execute(
-        self,
-        network: Patient,
-        plan: Plan,
-        script: Script,
-        supplies: Supplies,
-        advance: Callable[[int], None],
-    ) -> Execution:
-        if not (isinstance(script, GatedScript) and (rewiring := plan.rewiring)):
-            return super()._execute(network, plan, script, supplies, advance)
+    def _conduct(self, network: Patient, script: Script, execute: Execute) -> Execution:
+        if not isinstance(script, GatedScript):
+            return super()._conduct(network, script, execute)
+        rewiring = script.rewiring
         protocol = _protocol(network.topology, rewiring.reconfig_s)
         gates = Gates(protocol, script.drained, script.sub_domains)
-        agents = [
-            partial(GatedRank, gates, origin, script.steps[rank], supplies.of(rank))
-            for rank, origin in enumerate(origins(network.topology))
-        ]
         keeper = _gatekeeper(rewiring, script, protocol)
         assert script.tables[0]
         network.install(script.tables[0])
         with self._switchboard.conducting(keeper) as log:
-            execution = network.execute(agents, supplies.memories, advance)
+            execution = execute(partial(GatedRank, gates))
         pairs = zip(keeper.starts_s, log.darks_s, strict=True)
         details = rewiring.details([(start_s, start_s + dark_s) for start_s, (_, dark_s) in pairs])
         return replace(log.counted(execution, rewiring.topology), details=details)

@@ -20,8 +20,9 @@ _BIFTS = MAX_BIFTS * 7 // 16
 
 
 class GatedScript(Script):
-    def __init__(self, plan: Plan, rewiring: Rewiring) -> None:
-        super().__init__(plan)
+    def __init__(self, plan: Plan, timetabled: bool, rewiring: Rewiring) -> None:
+        super().__init__(plan, timetabled)
+        self.rewiring = rewiring
         self._graph, self._gates = plan.graph, [list[int]() for _ in self.steps]
         self.drained = [self._transfers_of(gate.drained) for gate in rewiring.gates]
         """By change."""

@@ -1,0 +1,44 @@
+"""Under `planned`, ranks that start apart fill no queue."""
+
+import pytest
+
+from bierlab import Experiment, Job, Task, run
+
+FAT_TREE = "fat-tree:k=4"
+STAGED = [("allgather", "doubling"), ("reducescatter", "halving")]
+
+
+def played(tasks, topo=FAT_TREE, backend="sim", **options):
+    results = run(Experiment("job", topo, backend=backend, job=Job("j", tasks), **options))
+    assert results.exact
+    return results
+
+
+@pytest.mark.parametrize(("op", "algo"), STAGED)
+def test_a_straggler_delays_stages_by_its_lateness_and_no_more(op, algo):
+    late = Task("late", compute=[0] * 5 + [100e-6] + [0] * 10)
+    (result,) = played([late, Task("all", ["late"], op=op, algo=algo, size="4M")]).results
+    (alone,) = run(Experiment(op, FAT_TREE, algo, "model", "4M")).results
+    assert result.queue_drops == 0
+    assert result.completion_s == pytest.approx(100e-6 + alone.completion_s, rel=0.01)
+
+
+def test_stages_keep_to_the_plan_when_some_ranks_are_ready_before_it_expects():
+    """On NVLink a queue fills in 3 µs, which is less than a round trip."""
+    some = [f"h{rank + 1}" for rank in (2, 7, 15, 1, 4, 5, 0, 8)]
+    tasks = [
+        Task("a", op="reducescatter", algo="halving", size="4M"),
+        Task("b", [], some, op="reducescatter", algo="halving", size="11M"),
+        Task("c", ["b"], op="allreduce", algo="rabenseifner", size="12M"),
+    ]
+    sim, model = (played(tasks, "h800:servers=2", name).results[0] for name in ("sim", "model"))
+    assert sim.queue_drops == 0
+    assert sim.completion_s == pytest.approx(model.completion_s, rel=0.02)
+
+
+def test_the_result_says_when_queues_dropped_frames():
+    tasks = [Task(name, op="alltoall", algo="direct", size="1M") for name in "abc"]
+    assert not any("dropped" in note for note in played(tasks).notes)
+    results = played(tasks, queue="16K")
+    drops = results.results[0].queue_drops
+    assert drops and any(f"dropped {drops:,} frames" in note for note in results.notes)
