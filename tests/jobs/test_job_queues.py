@@ -3,6 +3,7 @@
 import pytest
 
 from bierlab import Experiment, Job, Task, run
+from bierlab.transport.rate.choosing import scheme_for
 
 FAT_TREE = "fat-tree:k=4"
 STAGED = [("allgather", "doubling"), ("reducescatter", "halving")]
@@ -24,14 +25,15 @@ def test_a_straggler_delays_stages_by_its_lateness_and_no_more(op, algo):
 
 
 def test_stages_keep_to_the_plan_when_some_ranks_are_ready_before_it_expects():
-    """On NVLink a queue fills in 3 µs, which is less than a round trip."""
+    """On NVLink such a queue fills in 3 µs, which is less than a round trip."""
     some = [f"h{rank + 1}" for rank in (2, 7, 15, 1, 4, 5, 0, 8)]
     tasks = [
         Task("a", op="reducescatter", algo="halving", size="4M"),
         Task("b", [], some, op="reducescatter", algo="halving", size="11M"),
         Task("c", ["b"], op="allreduce", algo="rabenseifner", size="12M"),
     ]
-    sim, model = (played(tasks, "h800:servers=2", name).results[0] for name in ("sim", "model"))
+    (sim,) = played(tasks, "h800:servers=2", queue="512K").results
+    (model,) = played(tasks, "h800:servers=2", "model").results
     assert sim.queue_drops == 0
     assert sim.completion_s == pytest.approx(model.completion_s, rel=0.02)
 
@@ -42,3 +44,23 @@ def test_the_result_says_when_queues_dropped_frames():
     results = played(tasks, queue="16K")
     drops = results.results[0].queue_drops
     assert drops and any(f"dropped {drops:,} frames" in note for note in results.notes)
+
+
+@pytest.mark.parametrize(("queue", "depth_bytes"), [(None, 1 << 20), ("512K", 512 << 10)])
+def test_a_link_of_twice_400g_has_twice_the_queue_unless_one_is_given(queue, depth_bytes):
+    queues = scheme_for("planned", queue=queue).queues
+    assert [queues.at(bps, 0).depth_bytes for bps in (1e9, 800e9)] == [512 << 10, depth_bytes]
+
+
+def test_nvlink_holds_what_a_late_pipeline_sends_beyond_its_mean_rate():
+    def late(name, at_us):
+        return Task(name, compute=[at_us.get(rank, 0) * 1e-6 for rank in range(16)])
+
+    tasks = [
+        late("a", {11: 67}),
+        Task("b", ["a"], op="broadcast", algo="forest", size="4M"),
+        late("c", {7: 77}),
+        Task("d", ["c"], op="reducescatter", algo="multicast", size="4M"),
+    ]
+    assert played(tasks, "h800:servers=2", queue="512K").results[0].queue_drops
+    assert not played(tasks, "h800:servers=2").results[0].queue_drops

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -120,7 +121,7 @@ def _with_fabric(scheme: Scheme, given: dict[str, Any], queue: int | str | None)
         **given, full=scheme.queues.full if full is None else _FULL[full]
     )
     if queue is not None:
-        queues = queues._replace(depth_bytes=quantity("queue", queue, parse_size))
+        queues = queues._replace(depth_bytes=quantity("queue", queue, parse_size), depth_bps=inf)
         if not _LEAST_QUEUE_BYTES <= queues.depth_bytes <= _MOST_QUEUE_BYTES:
             least, most = format_size(_LEAST_QUEUE_BYTES), format_size(_MOST_QUEUE_BYTES)
             raise BadInput(f"--queue must be from {least} to {most}")

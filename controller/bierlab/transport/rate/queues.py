@@ -9,7 +9,8 @@ from bierlab.routing.arcs import Arcs
 from bierlab.wire.frames import CHUNK_BYTES, HEADER_BYTES
 
 FRAME_BYTES = HEADER_BYTES + CHUNK_BYTES
-QUEUE_BYTES = 512 << 10
+QUEUE_BYTES, QUEUE_BPS = 512 << 10, 400e9
+"""Under `planned`. On a faster link such a queue would fill before a sender could hear of it."""
 DROP, TRIM, PAUSE = "drop", "trim", "pause"
 """What a full queue does."""
 BUFFER_SHARE = 1 / 8
@@ -41,6 +42,8 @@ class Queues(NamedTuple):
     buffer_bytes: float = 0
     shallow: bool = False
     """Whether sizes follow from the bandwidth-delay product, and not from a switch's buffer."""
+    depth_bps: float = inf
+    """A link that is faster than this has a queue deeper than `depth_bytes`, in proportion."""
 
     def at(self, rate_bps: float, fabric_s: float) -> Sizes:
         scale, product = max(rate_bps, SLOWEST_BPS) / 100e9, rate_bps * fabric_s / 8
@@ -48,7 +51,7 @@ class Queues(NamedTuple):
         usual = {TRIM: product, DROP: 5 * product, PAUSE: BUFFER_SHARE * buffer}[self.full]
         if self.full != PAUSE and not self.shallow:
             usual = BUFFER_SHARE * buffer
-        depth = self.depth_bytes or usual
+        depth = self.depth_bytes * max(1, rate_bps / self.depth_bps) or usual
         low, high = scale * _KMIN_BYTES, scale * _KMAX_BYTES
         if self.shallow:
             low, high = 0.2 * min(depth, product), 0.8 * min(depth, product)

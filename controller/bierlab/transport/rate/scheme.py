@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from bierlab.compiled.library import module_from
 from bierlab.errors import BadInput
 from bierlab.transport.peer import ASK_EVERY
-from bierlab.transport.rate.queues import QUEUE_BYTES, Queues
+from bierlab.transport.rate.queues import QUEUE_BPS, QUEUE_BYTES, Queues
 
 if TYPE_CHECKING:
     from bierlab.transport.rate.control import RateControl
@@ -54,7 +54,11 @@ class Scheme:
 
 
 PLANNED = Scheme(
-    "planned", "planned", {"back_off": 2.0}, Queues(depth_bytes=QUEUE_BYTES), acks_marks=False
+    "planned",
+    "planned",
+    {"back_off": 2.0},
+    Queues(depth_bytes=QUEUE_BYTES, depth_bps=QUEUE_BPS),
+    acks_marks=False,
 )
 
 
