@@ -101,3 +101,12 @@ def test_a_job_runs_in_mininet(bier_lab):
     tasks = [Task("a", compute="50ms"), Task("b", ["a"], op="allreduce", size="64K")]
     (job,) = run(Experiment("job", algo="multicast", name=lab.name, job=Job("j", tasks))).jobs
     assert (job.wrong, job["b"].start_s) == (0, pytest.approx(0.05))
+
+
+def test_a_root_that_waits_for_no_late_leaf_exposes_all_its_sending():
+    (job,) = played(
+        Task("late", compute=[0, 0, 0, 500e-6]),
+        Task("tell", ["late"], op="broadcast", algo="multicast", size="2M"),
+        Task("work", ["tell"], compute=[1e-3, 0, 0, 0]),
+    ).jobs
+    assert job.exposed_s == pytest.approx(alone_s("broadcast", "multicast", "2M"), rel=0.03)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bierlab.arrays import Floats, largest
+from bierlab.arrays import largest
 from bierlab.collectives.registry import algorithms
 from bierlab.experiment.jobs.backends import Played
+from bierlab.experiment.jobs.exposure import free_ends_s
 from bierlab.experiment.jobs.plan import Plan
 from bierlab.jobs.graph import Graph
 from bierlab.report.job_results import JobResult, TaskResult
@@ -16,9 +17,8 @@ from bierlab.topology.graph import Topology
 from bierlab.topology.tiers import tiers
 
 
-def job_results(variant: str, plan: Plan, played: Played, free_s: Floats) -> list[JobResult]:
-    """`free_s` is when each part would end if communication took no time."""
-    graph, found = plan.graph, []
+def job_results(variant: str, plan: Plan, played: Played) -> list[JobResult]:
+    graph, found, free_s = plan.graph, [], free_ends_s(plan.graph, plan.expected)
     for index, job in enumerate(graph.jobs):
         own = [number for number, node in enumerate(graph.nodes) if node.job == index]
         parts = slice(graph.nodes[own[0]].parts.start, graph.nodes[own[-1]].parts.stop)

@@ -11,6 +11,7 @@ from bierlab.documents import at
 from bierlab.errors import BadInput, unknown
 from bierlab.experiment.cases import algorithm_names
 from bierlab.experiment.circuits.jobs.rewiring import Rewiring
+from bierlab.experiment.jobs.exposure import free_ends_s
 from bierlab.experiment.jobs.overlap import with_joint_routes
 from bierlab.experiment.jobs.pieces import Piece, Signals
 from bierlab.experiment.jobs.shares import with_shares
@@ -71,7 +72,7 @@ class Plan(NamedTuple):
     @property
     def limit(self) -> str:
         """What should set the time."""
-        if play(self.graph, {}).end_s.max() >= self.expected.end_s.max() / 2:
+        if free_ends_s(self.graph, self.expected).max() >= self.expected.end_s.max() / 2:
             return limits.COMPUTE
         flow_s = sum(fluid.flow_s for fluid in self.fluids)
         latency_s = sum(fluid.latency_s + fluid.roll_call_s for fluid in self.fluids)

@@ -16,7 +16,6 @@ from bierlab.experiment.jobs.sources import as_argument, input_files, load_jobs,
 from bierlab.experiment.jobs.work import works
 from bierlab.experiment.measure import Progress
 from bierlab.experiment.spec import Experiment
-from bierlab.jobs.clock import play
 from bierlab.jobs.graph import Graph
 from bierlab.report.results import Results
 
@@ -60,8 +59,7 @@ class PreparedJobs:
             runs = [_fastest(backend, running, each, progress) for each in offered]
             if choice.backend == "sim" and backend.foresees and not self._circuits:
                 runs = [self._or_steadier(backend, running, run, progress) for run in runs]
-        free_s = play(self.graph, {}).end_s
-        jobs = [job_results(plan.variant, plan, played, free_s) for plan, played in runs]
+        jobs = [job_results(plan.variant, plan, played) for plan, played in runs]
         return Results(
             backend=choice.backend,
             backend_note=choice.why,

@@ -13,7 +13,7 @@ from bierlab.experiment.circuits.jobs.ordering import Phased, phased
 from bierlab.experiment.circuits.jobs.views import Views
 from bierlab.experiment.jobs.plan import MULTICAST, Plan, plan
 from bierlab.experiment.measure import Progress
-from bierlab.jobs.clock import Timeline, play
+from bierlab.jobs.clock import play
 from bierlab.jobs.graph import Graph
 from bierlab.optical import standing
 from bierlab.optical.circuits import connected
@@ -30,10 +30,10 @@ class Fixed(NamedTuple):
     plan: Plan
 
 
-def ends_s(graph: Graph, timeline: Timeline) -> Floats:
-    """By job."""
+def ends_s(graph: Graph, parts_s: Floats) -> Floats:
+    """By job, from the ends of the parts."""
     job_of = np.array([node.job for node in graph.nodes])[graph.node_of]
-    return largest(timeline.end_s, job_of, len(graph.jobs))
+    return largest(parts_s, job_of, len(graph.jobs))
 
 
 def best_fixed(graph: Graph, views: Views, variant: str, progress: Progress) -> Fixed:
@@ -45,7 +45,7 @@ def best_fixed(graph: Graph, views: Views, variant: str, progress: Progress) -> 
         )
 
     def time_s(fixed: Fixed) -> float:
-        return float(ends_s(graph, fixed.plan.expected).sum())
+        return float(ends_s(graph, fixed.plan.expected.end_s).sum())
 
     first, *others = _plain(views, variant)
     found = [planned(first)]
@@ -108,4 +108,4 @@ def _time_s(views: Views, made: Plan, wiring: Wiring) -> float:
         fluids = {node: views.work(node, wiring).fluid(algo) for node, algo in made.algos.items()}
     except BadInput:
         return np.inf
-    return float(ends_s(made.graph, play(made.graph, fluids)).sum())
+    return float(ends_s(made.graph, play(made.graph, fluids).end_s).sum())

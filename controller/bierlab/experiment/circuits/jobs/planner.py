@@ -14,11 +14,11 @@ from bierlab.experiment.circuits.jobs.rewiring import Rewiring
 from bierlab.experiment.circuits.jobs.timing import change_s, rewired
 from bierlab.experiment.circuits.jobs.views import Views
 from bierlab.experiment.circuits.strategies import AUTO, leaves_circuits, reconfig_of
+from bierlab.experiment.jobs.exposure import free_ends_s
 from bierlab.experiment.jobs.plan import Plan
 from bierlab.experiment.jobs.work import Work
 from bierlab.experiment.measure import Progress
 from bierlab.experiment.spec import Experiment
-from bierlab.jobs.clock import play
 from bierlab.jobs.graph import Graph
 from bierlab.optical.circuits import with_circuits
 from bierlab.optical.phases import IN_ADVANCE
@@ -64,7 +64,7 @@ class CircuitPlanner:
             return fixed._replace(notes=(*fixed.notes, _MUTE))
         changed = self._pruned(fixed, rewiring, self._course(phased(fixed, self._views), wiring))
         changed_s = self._ends_s(changed)
-        exposed_s = (fixed_s - ends_s(self._graph, play(self._graph, {}))).sum()
+        exposed_s = (fixed_s - ends_s(self._graph, free_ends_s(self._graph, fixed.expected))).sum()
         gains_s = fixed_s - changed_s
         pays = gains_s.min() >= 0 and gains_s.sum() > _WORTH_CHANGING * max(exposed_s, 0)
         return changed if changed and pays else fixed
@@ -97,4 +97,4 @@ class CircuitPlanner:
         return best if course.changes else None
 
     def _ends_s(self, plan: Plan | None) -> Floats:
-        return ends_s(self._graph, plan.expected) if plan else np.array([np.inf])
+        return ends_s(self._graph, plan.expected.end_s) if plan else np.array([np.inf])
