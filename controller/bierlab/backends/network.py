@@ -13,7 +13,7 @@ from bierlab.routing.trees import RunTables
 from bierlab.slots import Slots
 from bierlab.topology.graph import Topology
 from bierlab.transport.agent import MakeAgent
-from bierlab.transport.rate.scheme import PLANNED, Scheme
+from bierlab.transport.rate.scheme import Scheme
 from bierlab.transport.report import Report
 
 Memory = NDArray[np.uint8]
@@ -114,6 +114,10 @@ class Network(Protocol):
         """What each direction of a link can hold back."""
 
     @property
+    def scheme(self) -> Scheme:
+        """The congestion control that its queues are set for."""
+
+    @property
     def slots(self) -> Slots: ...
 
     @property
@@ -127,8 +131,3 @@ class Network(Protocol):
         self, agents: Sequence[MakeAgent], memories: Sequence[Memory], progress: Progress
     ) -> Execution:
         """Start an agent on each host at one instant, and run until all are done."""
-
-
-def scheme_on(network: Network) -> Scheme:
-    """The congestion control that its queues are set for. Only some networks offer a choice."""
-    return getattr(network, "scheme", PLANNED)

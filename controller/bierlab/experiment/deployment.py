@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from bierlab.backends.network import Network, scheme_on
+from bierlab.backends.network import Network
 from bierlab.collectives.schedule import Schedule
 from bierlab.report.limits import limit_of
 from bierlab.routing.routing import Routing
@@ -43,7 +43,7 @@ def operation_id() -> int:
 
 
 def _planned(network: Network, schedule: Schedule, routing: Routing, lane: str) -> Plan:
-    scheme = scheme_on(network)
+    scheme = network.scheme
     made = plan(schedule, routing, network.queue_bytes, lane, network.slots, scheme=scheme)
     network.install(routing.run_tables)
     return made

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bierlab.backends.network import NeedsBuffers, Network, scheme_on
+from bierlab.backends.network import NeedsBuffers, Network
 from bierlab.collectives.algorithms import allgather
 from bierlab.collectives.collective import Bytes, Dataset, Region
 from bierlab.collectives.operations.copying import AllGather
@@ -84,7 +84,7 @@ class _Run:
 
 
 def controlled_losslessly(network: Network) -> bool:
-    return not (scheme_on(network).is_planned or any(link.loss for link in network.topology.links))
+    return not (network.scheme.is_planned or any(link.loss for link in network.topology.links))
 
 
 class _Announcement(AllGather):
@@ -131,8 +131,8 @@ def measure(
         trial.completion_s,
         trial.link_bytes,
         trial.counts,
-        cc=scheme_on(network).name,
-        paths=scheme_on(network).paths,
+        cc=network.scheme.name,
+        paths=network.scheme.paths,
         wrong=max(each.trial.wrong + each.setup.wrong for each in rounds),
         events=list(events_in(rounds[:iters], scripted=bool(scenario.steps))),
         notes=late_notes(scenario, trial, [host.name for host in network.topology.hosts]),

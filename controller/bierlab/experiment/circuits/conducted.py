@@ -29,7 +29,7 @@ class Conducted:
         assert ports and strategy.plan and strategy.stepped
         self._network, self._switchboard, self._plan = network, switchboard, strategy.plan
         self.backend, self.queue_bytes = network.backend, network.queue_bytes
-        self.slots, self.install = network.slots, network.install
+        self.slots, self.scheme, self.install = network.slots, network.scheme, network.install
         self._planes = slots_by_plane(
             strategy.stepped, strategy.plan.shares, network.topology, ports, self.queue_bytes, lane
         )

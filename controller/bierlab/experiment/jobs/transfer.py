@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from bierlab.backends.model.fluids import on_routes
-from bierlab.backends.network import Network, scheme_on
+from bierlab.backends.network import Network
 from bierlab.collectives.schedule import Schedule
 from bierlab.experiment.checking import Data
 from bierlab.experiment.deployed import Deployed
@@ -66,7 +66,7 @@ class _Planned:
         self, network: Network, schedule: Schedule, routing: Routing, lane: str
     ) -> Deployment:
         fit, chosen = self._fit, on_routes(schedule, self._routes)
-        slots, scheme = network.slots._replace(sums=fit.slots), scheme_on(network)
+        slots, scheme = network.slots._replace(sums=fit.slots), network.scheme
         made = plan(
             schedule, routing, network.queue_bytes, lane, slots, chosen, scheme, fit.company
         )
