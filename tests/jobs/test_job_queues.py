@@ -64,3 +64,12 @@ def test_nvlink_holds_what_a_late_pipeline_sends_beyond_its_mean_rate():
     ]
     assert played(tasks, "h800:servers=2", queue="512K").results[0].queue_drops
     assert not played(tasks, "h800:servers=2").results[0].queue_drops
+
+
+def test_a_short_chain_gets_no_more_than_half_a_link_beside_a_ring():
+    tasks = [
+        Task("chain", op="broadcast", algo="chain", size="512K"),
+        Task("ring", op="allreduce", algo="ring", size="1M"),
+    ]
+    alone, shared = (played(own, backend="model").jobs[0]["chain"] for own in (tasks[:1], tasks))
+    assert shared.end_s > alone.end_s + (512 << 10) * 8 / 100e9
