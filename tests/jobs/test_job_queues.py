@@ -38,6 +38,13 @@ def test_stages_keep_to_the_plan_when_some_ranks_are_ready_before_it_expects():
     assert sim.completion_s == pytest.approx(model.completion_s, rel=0.02)
 
 
+@pytest.mark.parametrize(("size", "warns"), [("128K", True), ("16M", False)])
+def test_the_model_says_when_the_queues_that_it_lacks_may_matter(size, warns):
+    tasks = [Task(name, op="allreduce", algo="rabenseifner", size=size) for name in "ab"]
+    notes = played(tasks, backend="model").notes
+    assert any("may end j too soon" in note for note in notes) == warns
+
+
 def test_the_result_says_when_queues_dropped_frames():
     tasks = [Task(name, op="alltoall", algo="direct", size="1M") for name in "abc"]
     assert not any("dropped" in note for note in played(tasks).notes)

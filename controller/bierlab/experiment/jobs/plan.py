@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bierlab.arrays import Ints
+from bierlab.arrays import Floats, Ints, largest
 from bierlab.collectives.registry import Inapplicable, algorithms, find
 from bierlab.documents import at
 from bierlab.errors import BadInput, unknown
@@ -78,6 +78,12 @@ class Plan(NamedTuple):
         latency_s = sum(fluid.latency_s + fluid.roll_call_s for fluid in self.fluids)
         starved_s = sum(fluid.flow_s for fluid in self.fluids if fluid.starved)
         return limits.limit_of(flow_s + latency_s, flow_s, starved_s > _NOTICEABLE * flow_s)
+
+
+def ends_s(graph: Graph, parts_s: Floats) -> Floats:
+    """By job, from the ends of the parts."""
+    job_of = np.array([node.job for node in graph.nodes])[graph.node_of]
+    return largest(parts_s, job_of, len(graph.jobs))
 
 
 def variants(experiment: Experiment, graph: Graph, works: Mapping[int, Work]) -> list[str]:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bierlab.arrays import Floats, largest
+from bierlab.arrays import Floats
 from bierlab.errors import BadInput
 from bierlab.experiment.circuits.jobs.ordering import Phased, phased
 from bierlab.experiment.circuits.jobs.views import Views
-from bierlab.experiment.jobs.plan import MULTICAST, Plan, plan
+from bierlab.experiment.jobs.plan import MULTICAST, Plan, ends_s, plan
 from bierlab.experiment.measure import Progress
 from bierlab.jobs.clock import play
 from bierlab.jobs.graph import Graph
@@ -28,12 +28,6 @@ _MOST_DEMANDS, _STARTS, _PLAYED = 16, 3, 4
 class Fixed(NamedTuple):
     wiring: Wiring
     plan: Plan
-
-
-def ends_s(graph: Graph, parts_s: Floats) -> Floats:
-    """By job, from the ends of the parts."""
-    job_of = np.array([node.job for node in graph.nodes])[graph.node_of]
-    return largest(parts_s, job_of, len(graph.jobs))
 
 
 def best_fixed(graph: Graph, views: Views, variant: str, progress: Progress) -> Fixed:

@@ -8,14 +8,14 @@ import numpy as np
 from bierlab.arrays import Floats
 from bierlab.collectives.registry import Fabric
 from bierlab.errors import BadInput, unknown
-from bierlab.experiment.circuits.jobs.fixed import best_fixed, ends_s
+from bierlab.experiment.circuits.jobs.fixed import best_fixed
 from bierlab.experiment.circuits.jobs.ordering import Phased, in_order, phased
 from bierlab.experiment.circuits.jobs.rewiring import Rewiring
 from bierlab.experiment.circuits.jobs.timing import change_s, rewired
 from bierlab.experiment.circuits.jobs.views import Views
 from bierlab.experiment.circuits.strategies import AUTO, leaves_circuits, reconfig_of
 from bierlab.experiment.jobs.exposure import free_ends_s
-from bierlab.experiment.jobs.plan import Plan
+from bierlab.experiment.jobs.plan import Plan, ends_s
 from bierlab.experiment.jobs.work import Work
 from bierlab.experiment.measure import Progress
 from bierlab.experiment.spec import Experiment
