@@ -22,7 +22,9 @@ from bierlab.switch.lowering.words import I64, Word
 
 _I32 = ir.IntType(32)
 _TCX_DROP = 2
-_INLINE_BYTES = 160
+_INLINE_BYTES, _INLINE_NEAR_BYTES = 160, 1024
+_REACH_BYTES = 1 << 15
+"""Beyond it, each access needs an address of its own, and LLVM keeps those on the stack."""
 _STACK_WORDS = 3
 """For a key, a dynptr, or what a loop's step is handed: the skb, the scratch and the store."""
 _MACS_BYTES, _TAG_BYTES, _MAX_TAGS = 12, 4, 64
@@ -93,7 +95,7 @@ class Ebpf:
 
     def copy(self, code: Code, target: Address, source: Address, size: Word | int) -> None:
         size = code.word(size)
-        if size.constant is not None and size.constant <= _INLINE_BYTES:
+        if size.constant is not None and _is_inlined(size.constant, target, source):
             for at, piece in _pieces(size.constant):
                 code.store(target + at, code.load(source + at, piece), piece)
             return
@@ -103,7 +105,7 @@ class Ebpf:
         _help(code, Helper.DYNPTR_READ, target, size, dynptr, 0, 0)
 
     def zero(self, code: Code, target: Address, size: int) -> None:
-        if size <= _INLINE_BYTES:
+        if _is_inlined(size, target):
             for at, piece in _pieces(size):
                 code.store(target + at, 0, piece)
             return
@@ -133,6 +135,11 @@ class Ebpf:
 
     def send(self, code: Code, port: Word, head: Word, tail: Word) -> None:
         code.call("send", _send, port, head, tail)
+
+
+def _is_inlined(size: int, *addresses: Address) -> bool:
+    near = all(each.offset + size <= _REACH_BYTES for each in addresses)
+    return size <= (_INLINE_NEAR_BYTES if near else _INLINE_BYTES)
 
 
 def _pieces(size: int) -> list[tuple[int, int]]:
