@@ -80,3 +80,11 @@ def test_a_short_chain_gets_no_more_than_half_a_link_beside_a_ring():
     ]
     alone, shared = (played(own, backend="model").jobs[0]["chain"] for own in (tasks[:1], tasks))
     assert shared.end_s > alone.end_s + (512 << 10) * 8 / 100e9
+
+
+def test_ranks_that_wait_for_a_straggler_leave_the_links_to_others():
+    gather = Task("gather", op="allgather", algo="ring", size="2M")
+    late = Task("late", compute=[1e-3] + [0] * 15)
+    tasks = [gather, late, Task("sum", ["late"], op="allreduce", algo="ring", size="2M")]
+    alone, beside = (played(own).jobs[0]["gather"] for own in (tasks[:1], tasks))
+    assert beside.end_s == pytest.approx(alone.end_s, rel=0.01)

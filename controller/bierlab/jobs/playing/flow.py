@@ -85,18 +85,15 @@ class Flow(Struct):
         return self._time_s(self.marks.least) <= now_s
 
     def add_demand(self, now_s: float, demand: Array[float]) -> None:
-        """A relay takes its links from its start, and again from that of the last it relays."""
+        """A relay takes its links from the start of the last of its leads."""
         phase, self.shared_s = self.phase, self.progress_s(now_s)
         ahead_s, change_s = (self.shared_s + now_s) * _AHEAD - now_s, inf
         for place in range(phase.ranks):
-            counted = -1
-            for row in range(1 if phase.sums else 0, 2):
-                began_s = self.began_s[row * phase.ranks + place]
-                stage = phase.stage_after(began_s, ahead_s)
-                if began_s < inf and stage < phase.stages:
-                    change_s = min(change_s, began_s + phase.stages_s[stage])
-                    phase.senders[stage * phase.groups + phase.group[place]] += stage != counted
-                    counted = stage
+            began_s = self.began_s[phase.relays[place] * phase.ranks + place]
+            stage = phase.stage_after(began_s, ahead_s)
+            if began_s < inf and stage < phase.stages:
+                change_s = min(change_s, began_s + phase.stages_s[stage])
+                phase.senders[stage * phase.groups + phase.group[place]] += 1
         self.change_s = max(change_s, self.shared_s + self.grain_s)
         phase.add_loads(demand)
 

@@ -19,7 +19,6 @@ class Phase(Struct):
     stages: int
     groups: int
     links: int
-    sums: bool
     flow_s: float
     latency_s: float
     roll_call_s: float
@@ -91,7 +90,6 @@ def _phase(fluid: Fluid, owner: Owner) -> Phase:
         stages=stages,
         groups=groups,
         links=links,
-        sums=fluid.sums,
         flow_s=fluid.flow_s,
         latency_s=fluid.latency_s,
         roll_call_s=fluid.roll_call_s,
