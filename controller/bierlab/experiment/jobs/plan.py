@@ -1,6 +1,7 @@
 """From a run's `--algo` to an algorithm for each task, and the times that the model expects."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -138,12 +139,12 @@ def plans(
     Unless the transport `foresees` other traffic, each task keeps the routes that it has alone, and
     the model cannot tell the best. Its choice is then followed by each algorithm throughout.
     """
-    stand_ins, offers = _stand_ins(works), {}
+    stand_ins, offer, offers = _stand_ins(works), cache(_offer), {}
     for done, (index, work) in enumerate(works.items()):
         progress(variant, done / len(works) / 2)
         node = graph.nodes[index]
         with graph.jobs[node.job].blaming(node.number):
-            offers[index] = _offer(work, stand_ins[work], node.task.algo, variant)
+            offers[index] = offer(work, stand_ins[work], node.task.algo, variant)
 
     def made(algos: Choice) -> Plan:
         fluids = {}
