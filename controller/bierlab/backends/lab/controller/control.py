@@ -1,10 +1,12 @@
 """The controller's process: a built-in app's Controller, and the probes' frames."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 
 from bierlab.backends.lab.controller.accounting import COUNTER
@@ -13,6 +15,7 @@ from bierlab.backends.lab.controller.losses import Losses, cells_for
 from bierlab.backends.lab.controller.rehearsal import rehearse
 from bierlab.backends.lab.rpc.interfaces import ControllerAdminApi
 from bierlab.backends.lab.spec import LOST_ON_LINK, REMOTE, Bits, Probe, Spec
+from bierlab.backends.lab.system import linux
 from bierlab.control.apps import contents
 from bierlab.control.apps.built_in import BUILT_IN
 from bierlab.control.apps.p4switch import P4Switch
@@ -25,6 +28,7 @@ from bierlab.routing.trees import RunTables
 from bierlab.topology.graph import Link, Remote, Topology
 
 _POLL_EVERY_S = 1
+_WIRE = "bierlab.wire.bier"
 
 
 class Control(Connections, ControllerAdminApi):
@@ -120,6 +124,7 @@ class Control(Connections, ControllerAdminApi):
         return tables
 
     def _summary(self, switch: str) -> SwitchTables:
+        self._import_scapy()
         tables = self._controller.tables(switch)
         if losses := self._losses:
             lost = {f"{LOST_ON_LINK}{peer}": n for peer, n in losses.on_links(switch).items()}
@@ -188,7 +193,8 @@ class Control(Connections, ControllerAdminApi):
         return self._built_in.unreachable() if self._built_in else []
 
     def probe_frames(self, probe: Probe, payload: bytes) -> tuple[list[str], list[bytes]]:
-        from bierlab.backends.lab.controller import probe_frames  # Scapy would slow every start
+        self._import_scapy()
+        from bierlab.backends.lab.controller import probe_frames
 
         if self._built_in is None:
             return probe_frames.unicast(self._app, probe, payload)
@@ -203,6 +209,12 @@ class Control(Connections, ControllerAdminApi):
         from bierlab.backends.lab.controller import probe_frames
 
         return probe_frames.read((self._built_in or self._app).topology, frames)
+
+    def _import_scapy(self) -> None:
+        """Late, to spare every start. It reads each interface, which in a large lab is seconds."""
+        if _WIRE not in sys.modules and not self._elsewhere:
+            with linux.in_empty_network():
+                import_module(_WIRE)
 
     @contextmanager
     def _recovering(self) -> Iterator[None]:

@@ -15,6 +15,7 @@ from typing import IO
 if sys.platform != "win32":  # There it is only imported, by runs that need no lab.
     _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = _MFD_CLOEXEC = 1
+_CLONE_NEWNET = 0x40000000
 _SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # The same numbers on every architecture.
 
 
@@ -76,8 +77,22 @@ def read_text(path: str) -> str:
 @contextmanager
 def in_network_of(pid: int) -> Iterator[None]:
     """Sockets and processes made inside the block belong to the network namespace of `pid`."""
-    with open("/proc/self/ns/net") as ours, open(f"/proc/{pid}/ns/net") as theirs:  # noqa: PTH123
+    with _returning(), open(f"/proc/{pid}/ns/net") as theirs:  # noqa: PTH123
         setns(theirs.fileno())
+        yield
+
+
+@contextmanager
+def in_empty_network() -> Iterator[None]:
+    """The same for a new namespace, which has no interface but a loopback that is down."""
+    with _returning():
+        _checked(_libc.unshare(_CLONE_NEWNET))
+        yield
+
+
+@contextmanager
+def _returning() -> Iterator[None]:
+    with open("/proc/self/ns/net") as ours:  # noqa: PTH123
         try:
             yield
         finally:
