@@ -12,7 +12,6 @@ from bierlab.documents import at
 from bierlab.errors import BadInput
 from bierlab.experiment.cases import Case
 from bierlab.experiment.deployed import phases
-from bierlab.experiment.jobs.company import for_company
 from bierlab.experiment.jobs.pieces import Piece
 from bierlab.experiment.limits import check_routing, check_rows
 from bierlab.experiment.operations import collectives, operation_of
@@ -111,7 +110,7 @@ class Work:
 
     def _fluid(self, schedule: Schedule, slots: Slots, routes: Choice | None = None) -> Fluid:
         ranks, routing = self.placement.ranks, self.placement.whole.routing
-        return for_company(fluid_of(schedule, ranks, routing, slots, routes), schedule)
+        return _in_step(fluid_of(schedule, ranks, routing, slots, routes))
 
     def unicasts(self) -> dict[str, Fluid]:
         """All that suit."""
@@ -124,6 +123,15 @@ class Work:
         if not found:
             raise BadInput(f"no unicast algorithm suits: {'; '.join(reasons)}")
         return found
+
+
+def _in_step(fluid: Fluid) -> Fluid:
+    """Where no rank can end without all others, their stages begin together, which delays none.
+
+    Otherwise the last stage of the early ranks would meet the first of the late ones.
+    """
+    needs = fluid.leads | fluid.feeds
+    return replace(fluid, leads=needs) if len(fluid.stages_s) > 1 and needs.all() else fluid
 
 
 def works(graph: Graph, fabric: Fabric, slots: Slots) -> dict[int, Work]:
