@@ -110,3 +110,11 @@ def test_a_value_in_the_class_is_refused_since_compiled_code_would_not_see_it():
 def test_a_misspelt_field_cannot_be_set():
     with pytest.raises(AttributeError, match="singed"):
         Owner().new(Link).singed = 1
+
+
+def test_a_field_cannot_hide_the_size_of_its_class():
+    class Sized(Struct):
+        size_bytes: int
+
+    with pytest.raises(BadInput, match="field called size_bytes"):
+        Owner().new(Sized)

@@ -53,7 +53,12 @@ class Layout:
             self.fields[name] = Field(end, kind)
             end += kind.size_bytes
         self.size_bytes = end + -end % WORD_BYTES
+        self._install(struct)
+
+    def _install(self, struct: type) -> None:
         for name, field in self.fields.items():
+            if name in vars(StructType):
+                raise BadInput(f"{struct.__name__} cannot have a field called {name}")
             if not isinstance(getattr(struct, name, field), Field):
                 raise BadInput(
                     f"the field {name} cannot have a value in the class {struct.__name__}; "
