@@ -71,16 +71,6 @@ def test_nvlink_holds_what_a_late_pipeline_sends_beyond_its_mean_rate():
     ]
     assert played(tasks, "h800:servers=2", queue="512K").results[0].queue_drops
     assert not played(tasks, "h800:servers=2").results[0].queue_drops
-<<<<<<< HEAD
-
-
-def test_a_short_chain_gets_no_more_than_half_a_link_beside_a_ring():
-    tasks = [
-        Task("chain", op="broadcast", algo="chain", size="512K"),
-        Task("ring", op="allreduce", algo="ring", size="1M"),
-    ]
-    alone, shared = (played(own, backend="model").jobs[0]["chain"] for own in (tasks[:1], tasks))
-    assert shared.end_s > alone.end_s + (512 << 10) * 8 / 100e9
 
 
 def test_ranks_that_wait_for_a_straggler_leave_the_links_to_others():
@@ -89,8 +79,6 @@ def test_ranks_that_wait_for_a_straggler_leave_the_links_to_others():
     tasks = [gather, late, Task("sum", ["late"], op="allreduce", algo="ring", size="2M")]
     alone, beside = (played(own).jobs[0]["gather"] for own in (tasks[:1], tasks))
     assert beside.end_s == pytest.approx(alone.end_s, rel=0.01)
-=======
->>>>>>> parent of b20ac4e (Let a pipeline claim its links at the rate at which it sends)
 
 
 def test_pipelines_of_one_frame_do_not_hold_each_other_up():
