@@ -83,6 +83,19 @@ def test_a_faster_or_an_added_link_never_slows_a_run(seed):
             assert result.completion_s < 1.03 * before[result.algo].completion_s, result.algo
 
 
+@pytest.mark.parametrize("topo", ["h800:servers=2", "h100", "torus", "dragonfly"])
+@pytest.mark.parametrize("algo", ["multicast", "tree"])
+def test_a_few_chunks_take_no_detour_that_delays_them(topo, algo):
+    rate = None if topo.startswith("h") else "400Gbit"
+    packed_s, shortest_s = (
+        modelled("broadcast", topo, algo=algo, size="16K", routes=routes, link_rate=rate)
+        .results[0]
+        .completion_s
+        for routes in ("packed", "shortest")
+    )
+    assert packed_s <= 1.02 * shortest_s
+
+
 def test_multicast_keeps_up_with_deepeps_relay_on_fewer_nic_bytes():
     options = {"backend": "sim", "trace": "granite", "algo": "multicast,per-server"}
     ours, theirs = run(Experiment("moe", "h800:servers=4", **options)).results

@@ -1,5 +1,9 @@
 """Stage by stage, each piece of each write moves in turn to the route on which it costs least at
-the links' present prices, until the loads are even."""
+the links' present prices, until the loads are even.
+
+Even loads are worth little if a stage has so few chunks that its slowest route decides when it
+ends. If a detour alone takes longer than the whole stage would have, its pieces all go back.
+"""
 
 from math import inf
 from typing import NamedTuple
@@ -18,7 +22,7 @@ _BETTER = 1 - 1e-9
 """A route must cost so much less than an earlier one to replace it."""
 _ROUNDING = 1e-15
 """For each link, the most by which two orders of adding up a cost can differ."""
-_PEAK, _SHARP, _TOTAL, _BYTES = range(4)
+_PEAK, _SHARP, _TOTAL, _BYTES, _SLOWEST = range(5)
 
 
 class Pieces(NamedTuple):
@@ -36,6 +40,8 @@ class Desk(NamedTuple):
     stride: int
     """Every so many visits, a write is offered all routes."""
     pieces: Pieces
+    began: Ints
+    """The route of each piece before any moved."""
     easel: Easel
     offer: Offer
     offered: Ints
@@ -56,7 +62,8 @@ def new_desk(routing: Routing, traffic: Traffic, pieces: Pieces, rounds: int, st
     routes = np.arange(routing.first_route, count)
     room = new_easel(routing, traffic), new_offer(arcs, count), np.zeros(1, np.int64)
     recent, by_arc = np.full((arcs.hosts, RECENT), -1), np.zeros((4, len(arcs.tail)))
-    return Desk(routes, rounds, stride, pieces, *room, recent, np.zeros(4), *by_arc)
+    began = pieces.route.copy()
+    return Desk(routes, rounds, stride, pieces, began, *room, recent, np.zeros(5), *by_arc)
 
 
 def settle(desk: Desk, writes: Ints, ends: Ints) -> None:
@@ -64,14 +71,24 @@ def settle(desk: Desk, writes: Ints, ends: Ints) -> None:
     for stage in range(len(ends) - 1):
         for arc in range(len(desk.load_s)):
             desk.load_s[arc] = 0.0
-        desk.terms[_BYTES] = 0.0
+        desk.terms[_BYTES] = desk.terms[_SLOWEST] = 0.0
         for visit in range(ends[stage], ends[stage + 1]):
             _load(desk, writes[visit])
+        unsettled_s = peak(desk.load_s) + desk.terms[_SLOWEST]
         for turn in range(desk.rounds):
-            peak_s = peak(desk.load_s)
+            peak_s, desk.terms[_SLOWEST] = peak(desk.load_s), 0.0
             _set_prices(desk, peak_s if peak_s else 1.0, sharpness(turn, desk.rounds))
             for visit in range(ends[stage], ends[stage + 1]):
                 _move(desk, writes[visit], (visit + turn) % desk.stride == 0)
+        if desk.terms[_SLOWEST] > unsettled_s:
+            for visit in range(ends[stage], ends[stage + 1]):
+                _put_back(desk, writes[visit])
+
+
+def _put_back(desk: Desk, write: int) -> None:
+    pieces = desk.pieces
+    for piece in range(pieces.start[write], pieces.start[write] + pieces.period[write]):
+        pieces.route[piece] = desk.began[piece]
 
 
 def _set_prices(desk: Desk, peak_s: float, sharp: float) -> None:
@@ -90,6 +107,7 @@ def _load(desk: Desk, write: int) -> None:
         held = _offered(desk, write, pieces.route[piece])
         if held >= 0:  # Or it has no way, which the loads will tell.
             desk.terms[_BYTES] += size
+            desk.terms[_SLOWEST] = max(desk.terms[_SLOWEST], offer.latency_s[held])
             for row in range(offer.end[held], offer.end[held + 1]):
                 desk.load_s[offer.arc[row]] += offer.added_s[row]
     _withdraw(desk)
@@ -117,7 +135,9 @@ def _move(desk: Desk, write: int, widely: bool) -> None:
             _shift(desk, _offered(desk, write, own[piece]), -1.0)
             own[piece] = sketches.route[_cheapest(desk, write, count)]
             _remember(favourites, own[piece])
-            _shift(desk, _offered(desk, write, own[piece]), 1.0)
+            held = _offered(desk, write, own[piece])
+            _shift(desk, held, 1.0)
+            desk.terms[_SLOWEST] = max(desk.terms[_SLOWEST], desk.offer.latency_s[held])
     for each in range(1, count):
         sketches.place[sketches.route[each]] = -1
     _withdraw(desk)
