@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 from bierlab import Experiment, Lab
@@ -48,20 +49,24 @@ def test_a_real_trace_is_dispatched_exactly(backend):
     assert result.wrong == 0
 
 
+def proc(pid, name):
+    """A file about a process, or nothing if that has ended."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except (FileNotFoundError, ProcessLookupError):
+        return b""
+
+
 def descendants(pid):
-    children = [
-        int(child)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        for child in (task / "children").read_text().split()
-    ]
-    return [each for child in children for each in (child, *descendants(child))]
+    return [child.pid for child in psutil.Process(pid).children(recursive=True)]
 
 
 def running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
+    return proc(pid, "stat").rpartition(b") ")[2][:1] not in (b"", b"Z")
+
+
+def hosts_among(pids):
+    return [pid for pid in pids if b"hosts.worker" in proc(pid, "cmdline")]
 
 
 @pytest.mark.mininet
@@ -69,11 +74,7 @@ def test_a_killed_host_ends_the_run_with_its_name():
     prepared = prepare(small("allgather", backend="builtin", size="16M", link_rate="20Mbit"))
 
     def kill_h3(label, share):
-        hosts = [
-            pid
-            for pid in descendants(os.getpid())
-            if b"hosts.worker" in Path(f"/proc/{pid}/cmdline").read_bytes()
-        ]
+        hosts = hosts_among(descendants(os.getpid()))
         if share > 0:
             os.kill(hosts[3], signal.SIGKILL)  # the first is the hosts' parent
 
@@ -104,8 +105,7 @@ def test_an_interrupted_run_leaves_no_process_and_no_result(how, tmp_path):
     ) as process:
         while process.poll() is None:
             started = descendants(process.pid)
-            lines = [Path(f"/proc/{pid}/cmdline") for pid in started if running(pid)]
-            if sum(b"hosts.worker" in line.read_bytes() for line in lines if line.exists()) > 4:
+            if len(hosts_among(started)) > 4:
                 break
             time.sleep(0.2)
         process.send_signal(how)
