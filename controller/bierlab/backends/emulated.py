@@ -1,5 +1,6 @@
 """The `bmv2` and `builtin` back ends as a Network: host processes on a Mininet lab."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -60,8 +61,10 @@ class Emulated:
         self.pool = Pool(
             {host.name: lab.socket(host.name, ETHERTYPE) for host in lab.topology.hosts}
         )
+        (self._hold,) = lab.rpc.links.hold_trees().descriptors
 
     def close(self) -> None:
+        os.close(self._hold)
         self.pool.close()
 
     def control_by(self, scheme: Scheme) -> None:

@@ -105,11 +105,16 @@ class Controller:
         tables = _unbroken(tables, self.topology, self.down)
         if tables == self.for_runs:
             return
-        if self.for_runs.trees and tables.trees != self.for_runs.trees:
-            self.for_runs = tables._replace(trees=())
-            self.reconverge()
+        if tables.trees != self.for_runs.trees:
+            self.remove_trees()
         self.for_runs = tables
         self.reconverge()
+
+    def remove_trees(self) -> None:
+        """Packets that are on them are lost."""
+        if self.for_runs.trees:
+            self.for_runs = self.for_runs._replace(trees=())
+            self.reconverge()
 
     def fail_over(self, link: Link) -> None:
         """Note that a link is down, and switch on its backups: one write at each end.

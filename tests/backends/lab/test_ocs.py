@@ -1,13 +1,14 @@
 """Circuits that really change, in Mininet."""
 
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from select import select
 
 import pytest
 from scapy.layers.l2 import Ether
 from typer.testing import CliRunner
 
+from bierlab.backends.emulated import Emulated
 from bierlab.backends.lab.circuits import rewire, route_over, set_circuits, wiring
 from bierlab.cli.main import app
 from bierlab.collectives.schedule import together
@@ -17,6 +18,7 @@ from bierlab.experiment.runner import prepare, run
 from bierlab.experiment.spec import Experiment
 from bierlab.optical.circuits import adding, circuits_of, parse_circuit
 from bierlab.optical.pairings import in_pairings
+from bierlab.routing.domains import TREES
 from bierlab.topology.load import load_topology
 from bierlab.transport.stepped.slots import split
 from bierlab.wire.bier import ETHERTYPE
@@ -106,6 +108,21 @@ def test_set_shows_in_show_and_spares_the_other_half_of_a_port(rings):
     assert run(Experiment("alltoall", algo="pairwise", size="40K", name=rings.name)).exact
     ocs(rings, "set", RINGS)
     assert sorted(ocs(rings, "show").split()) == sorted(before.split())
+
+
+def test_a_change_removes_a_runs_trees_unless_a_run_is_going_on(rings):
+    def holds_trees():
+        return any(row["sub_domain"] == TREES for row in rings.tables("n2")["bift"])
+
+    allgather = Experiment("allgather", algo="multicast", size="40K", name=rings.name)
+    assert run(allgather).exact
+    with closing(Emulated(rings)):
+        ocs(rings, "set", "n1:2>n3:2")
+        assert holds_trees()
+    ocs(rings, "set", RINGS)
+    assert not holds_trees()
+    assert run(allgather).exact
+    assert holds_trees()
 
 
 @pytest.mark.parametrize(

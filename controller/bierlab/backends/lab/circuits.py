@@ -63,6 +63,7 @@ def set_circuits(lab: Lab, model: Topology, reconfig_s: float = RECONFIG_S) -> l
     topology = wiring(lab)
     changes, standing = [], circuits_of(topology)
     for removed, made in rounds(topology, wired_like(topology, model)):
+        lab.rpc.links.remove_idle_trees()
         kept = [link for link in standing if link not in removed]
         changes.append((removed, made, kept))
         standing = kept + made

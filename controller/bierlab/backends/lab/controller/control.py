@@ -163,6 +163,11 @@ class Control(Connections, ControllerAdminApi):
             self._controller.set_run_tables(tables)
         return self._controller.for_runs
 
+    def remove_trees(self) -> RunTables:
+        with self._recovering():
+            self._controller.remove_trees()
+        return self._controller.for_runs
+
     def set_group(self, address: str, members: Sequence[str]) -> None:
         with self._recovering():
             self._controller.set_group(address, members)

@@ -83,6 +83,12 @@ class LinksApi(Protocol):
 
     def set_run_tables(self, tables: RunTables) -> None: ...
 
+    def hold_trees(self) -> WithDescriptors[None]:
+        """Trees are in use while the descriptor is open, so a run that is killed lets go."""
+
+    def remove_idle_trees(self) -> None:
+        """Those of runs that are over. Each would be rewritten whenever routes change."""
+
     def set_circuits(self, circuits: Sequence[Link], routed: Topology | None) -> None:
         """Route over these circuits, or as in `routed`. One that goes takes its faults with it."""
 
@@ -190,7 +196,9 @@ class ControllerAdminApi(ControllerApi, SwitchAdminApi, Protocol):
     def set_topology(self, topology: Topology) -> None: ...
 
     def set_run_tables(self, tables: RunTables) -> RunTables:
-        """Returns what the switches then hold."""
+        """Returns what the switches then hold, as does the next."""
+
+    def remove_trees(self) -> RunTables: ...
 
     def fail(self, links: Collection[Link], backups: bool) -> None: ...
 

@@ -1,15 +1,18 @@
 """Cuts, losses and circuits: each is made in the network, noted, and told to the controller."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from bierlab.backends.lab.emulation.emulation import Emulation
 from bierlab.backends.lab.emulation.monitor import State
+from bierlab.backends.lab.rpc.calls import WithDescriptors
 from bierlab.backends.lab.rpc.interfaces import LinksApi
 from bierlab.backends.lab.supervisor.ends import links_between
 from bierlab.backends.lab.supervisor.processes import Processes
 from bierlab.backends.lab.supervisor.state import LabState
+from bierlab.backends.lab.system.linux import readable
 from bierlab.errors import BadInput, BierlabError
 from bierlab.routing.trees import RunTables
 from bierlab.topology.graph import Link, Topology
@@ -19,6 +22,8 @@ from bierlab.units import format_fraction
 class Links(LinksApi):
     def __init__(self, state: LabState, processes: Processes) -> None:
         self._state, self._journal, self._processes = state, state.journal, processes
+        self._holds: list[int] = []
+        """Pipes whose other ends runs have."""
 
     def cut(self, a: str, b: str, backups: bool) -> None:
         links = links_between(self._state.wiring, a, b)
@@ -51,6 +56,22 @@ class Links(LinksApi):
 
     def set_run_tables(self, tables: RunTables) -> None:
         self._state.for_runs = self._processes.controller.set_run_tables(tables)
+
+    def hold_trees(self) -> WithDescriptors[None]:
+        self._close_ended_holds()
+        ours, theirs = os.pipe()
+        self._holds.append(ours)
+        return WithDescriptors([theirs], None)
+
+    def remove_idle_trees(self) -> None:
+        self._close_ended_holds()
+        if self._state.for_runs.trees and not self._holds:
+            self._state.for_runs = self._processes.controller.remove_trees()
+
+    def _close_ended_holds(self) -> None:
+        for ended in readable(self._holds, 0):
+            self._holds.remove(ended)
+            os.close(ended)
 
     def set_circuits(self, circuits: Sequence[Link], routed: Topology | None) -> None:
         state, controller = self._state, self._processes.controller
