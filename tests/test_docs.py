@@ -57,7 +57,7 @@ def marked(page):
     no_torch = pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
     needs = {
         r"bierlab up|Lab\.": pytest.mark.mininet,
-        "bierlab p4|compile_p4": pytest.mark.p4c,
+        r"bierlab p4|compile_p4|--p4 \S+\.p4": pytest.mark.p4c,
         "torch": no_torch,
     }
     return pytest.param(page, marks=[needs[sign] for sign in needs if re.search(sign, script)])
